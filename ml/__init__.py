@@ -1,0 +1,1 @@
+"""The MammoLens library: arrays in, results out. No web and no database."""

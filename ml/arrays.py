@@ -1,0 +1,10 @@
+"""Names for the arrays that pass between modules."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+# OpenCV's stubs erase dtypes, so these name the meaning and leave the dtype unchecked.
+Floats = NDArray[Any]
+Integers = NDArray[Any]
+Mask = NDArray[Any]

@@ -1,0 +1,25 @@
+"""Errors whose message is written for the user: the file, the cause and the way out."""
+
+
+class InputError(Exception):
+    """Something the user supplied can't be used. The message is safe to show them."""
+
+
+class UnsupportedImage(InputError):
+    """A file can't be read as one 2D image."""
+
+
+class NoImage(UnsupportedImage):
+    """A file is something else altogether, such as a report or a viewer program on a disc."""
+
+
+class NotAssessable(InputError):
+    """An image was read, but it is nothing that the model can judge."""
+
+
+class BadDataset(InputError):
+    """A dataset folder breaks the documented format."""
+
+
+class BadBundle(InputError):
+    """A model bundle is missing, damaged or of a newer format."""

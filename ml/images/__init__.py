@@ -1,0 +1,1 @@
+"""Reading files, finding the breast and preparing it for the network."""

@@ -1,0 +1,75 @@
+"""Decodes in a child process, because one damaged byte can make a C decoder abort or hang."""
+
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Self
+
+from ml.errors import InputError
+from ml.images.mammogram import Mammogram
+from ml.images.read import damaged, read_image
+
+TIME_LIMIT_SECONDS = 60
+
+
+class Decoder:
+    """One child, started again after a crash. It ends when its pipe closes, so it never outlives us."""
+
+    def __init__(self) -> None:
+        self._child = _start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._child as child:
+            child.kill()
+
+    def read(self, path: Path, name: str | None = None) -> Mammogram:
+        if self._child.poll() is not None:
+            self._child = _start()
+        assert self._child.stdin and self._child.stdout
+        timer = threading.Timer(TIME_LIMIT_SECONDS, self._child.kill)
+        timer.start()
+        try:
+            self._child.stdin.write(pickle.dumps((path.absolute(), name)))
+            self._child.stdin.flush()
+            answer: Mammogram | InputError = pickle.load(self._child.stdout)
+        except (EOFError, pickle.UnpicklingError, BrokenPipeError) as error:
+            self._child.kill()
+            self._child.wait()
+            raise damaged(name or path.name) from error
+        finally:
+            timer.cancel()
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+
+def _start() -> subprocess.Popen[bytes]:
+    # Decoders' own complaints can quote the file, so they go nowhere. In its own session,
+    # the child is spared the Ctrl-C that would make a good file look damaged.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def _serve() -> None:
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        answer: Mammogram | InputError
+        try:
+            answer = read_image(*pickle.load(sys.stdin.buffer))
+        except InputError as error:
+            answer = error
+        pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,13 @@
+"""The largest image that is decoded."""
+
+from ml.errors import UnsupportedImage
+
+MAX_PIXELS = 80_000_000
+
+
+def check_size(name: str, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise UnsupportedImage(
+            f"{name} has {width} x {height} pixels, above the limit of {MAX_PIXELS // 10**6} million. "
+            "Save it at a lower resolution."
+        )

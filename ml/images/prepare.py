@@ -1,0 +1,112 @@
+"""Turns stored pixels into what the network sees: one breast, at one size and contrast."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ml.arrays import Floats, Integers, Mask
+from ml.errors import NotAssessable
+from ml.images.breast import breast_mask, chest_wall_is_right, content_box
+from ml.images.geometry import Box, Frame, fit_within, resize
+
+BREAST_SIDE = 500
+"""The square root of the breast's area in the model's frame. Padding and resolution can't change it."""
+FRAME_STEP = 32
+MASK_SIDE = 384
+SHADING_SIGMA = 48
+MAX_FRAME_PIXELS = 8 * BREAST_SIDE**2
+NO_BREAST = "no breast was found in it"
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A breast in the model's frame, chest wall on the left."""
+
+    image: Floats
+    """Local contrast, in units of the breast's own spread. Zero outside the breast."""
+    breast: Mask
+    frame: Frame
+    air: float
+    """The typical brightness outside the breast, as a share of that inside."""
+
+
+def prepare(pixels: Integers, table: Integers) -> Prepared:
+    """`table` gives each stored value's brightness. It is applied after shrinking, where it costs little."""
+    box = content_box(pixels)
+    if box is None:
+        raise NotAssessable("it is blank")
+    content: Floats = table.astype(np.float32).take(_shrink_by_halves(pixels[box.slices]))
+    small = resize(content, fit_within(content.shape[::-1], MASK_SIDE))
+    mask = breast_mask(small)
+    if mask.mean() < 0.02:
+        raise NotAssessable(NO_BREAST)
+    frame = _frame(mask, box, pixels.shape[::-1])
+    if frame.size[0] * frame.size[1] > MAX_FRAME_PIXELS:
+        raise NotAssessable(NO_BREAST)
+    # Blur to the frame's resolution first, so that a large image and its small copy look alike.
+    shrink = content.shape[0] / (box.bottom - box.top) / frame.scale
+    if shrink > 1:
+        content = cv2.GaussianBlur(content, (0, 0), 0.4 * np.sqrt(shrink**2 - 1) + 1e-3)
+    inside = frame.image_to_model(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.0), box)
+    breast = inside > 0.5
+    image = _without_lines(frame.image_to_model(content, box), breast)
+    air = np.median(small[~mask]) / max(np.median(small[mask]), 1) if not mask.all() else 1
+    return Prepared(_local_contrast(image, inside), breast, frame, float(air))
+
+
+def _shrink_by_halves(pixels: Integers) -> Integers:
+    """Halving is the one resize that costs next to nothing on a full-size image."""
+    while max(pixels.shape) >= 2600 and min(pixels.shape) >= 4:
+        height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+        pixels = resize(pixels[: 2 * height, : 2 * width], (width, height))
+    return pixels
+
+
+def _frame(mask: Mask, box: Box, stored_size: tuple[int, int]) -> Frame:
+    """A frame pinned to the breast's centre of mass, which moves far less than its edges do."""
+    step = np.array([box.right - box.left, box.bottom - box.top]) / mask.shape[::-1]
+    points = (np.argwhere(mask)[:, ::-1] + 0.5) * step + (box.left, box.top)
+    scale = BREAST_SIDE / float(np.sqrt(len(points) * step.prod()))
+    mirrored = chest_wall_is_right(mask)
+    factors = np.array([-scale if mirrored else scale, scale])
+    centre = points.mean(axis=0)
+    offsets = (points - centre) * factors
+    low = np.floor(offsets.min(axis=0) / FRAME_STEP) * FRAME_STEP
+    high = np.ceil(offsets.max(axis=0) / FRAME_STEP) * FRAME_STEP
+    (width, height), (x, y) = high - low, centre + low / factors
+    return Frame(stored_size, (int(width), int(height)), scale, mirrored, (float(x), float(y)))
+
+
+def _without_lines(image: Floats, breast: Mask) -> Floats:
+    """Removes scanner lines: thin ridges that keep their height along a whole row or column."""
+    for _ in range(2):
+        ridge = np.where(breast, image - cv2.blur(image, (1, 7)), np.inf)
+        counts = breast.sum(axis=1)
+        median = np.sort(ridge, axis=1)[np.arange(len(ridge)), counts // 2 - (counts == ridge.shape[1])]
+        median = np.where(counts >= 100, median, 0)
+        excess = np.abs(median) - 5 * np.median(np.abs(median[counts > 0]))
+        excess[np.flatnonzero(counts)[[0, 1, 2, 3, -4, -3, -2, -1]]] = 0
+        image = image - (np.sign(median) * excess.clip(0))[:, None].astype(np.float32)
+        image, breast = np.ascontiguousarray(image.T), breast.T
+    return image
+
+
+def _local_contrast(image: Floats, inside: Floats) -> Floats:
+    """Films darken towards the skin and digital units don't; without the shading they look alike."""
+    weight = (2 * inside - 1).clip(0)
+    detail = image - wide_blur(image * weight, SHADING_SIGMA) / (wide_blur(weight, SHADING_SIGMA) + 1e-6)
+    core = wide_blur(weight, 16) ** 8 * weight
+    spread = 1.25 * float((np.abs(detail) * core).sum() / core.sum())
+    if not spread > 1e-4 * float(image.max()):
+        raise NotAssessable(NO_BREAST)
+    return (4 * np.tanh(detail / (4 * spread)) * weight).astype(np.float32)
+
+
+def wide_blur(image: Floats, sigma: float) -> Floats:
+    """A Gaussian blur, worked at a quarter of the size."""
+    height, width = image.shape
+    small = cv2.GaussianBlur(
+        resize(image, (width // 4, height // 4)), (0, 0), sigma / 4, borderType=cv2.BORDER_CONSTANT
+    )
+    return resize(small, (width, height))

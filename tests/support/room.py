@@ -1,0 +1,35 @@
+"""Driving the reading room as a reader does."""
+
+import io
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import expect
+
+
+def open_case(page, server, files, **fields):
+    case = server.finished(server.upload(files, **fields))
+    page.goto(f"/cases/{case['id']}")
+    expect(page.locator(".pane .base[href]")).to_have_count(len(files))
+    return case
+
+
+def drag(page, start, end, button="left"):
+    page.mouse.move(*start)
+    page.mouse.down(button=button)
+    page.mouse.move(*end, steps=4)
+    page.mouse.up(button=button)
+
+
+def draw_around(page, locator, key="e"):
+    box = locator.bounding_box()
+    page.keyboard.press(key)
+    drag(page, (box["x"], box["y"]), (box["x"] + box["width"], box["y"] + box["height"]))
+
+
+def screen(page):
+    return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB")).astype(int)
+
+
+def stored_rois(server, case):
+    return server.api.get(f"/api/v1/cases/{case['id']}/rois").json()["rois"]
