@@ -1,0 +1,1 @@
+"""The network, its bundle, its runtimes, the scan and the scores."""

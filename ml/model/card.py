@@ -1,0 +1,60 @@
+"""A bundle's card: its classes, calibration, thresholds and training data."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from ml.arrays import Floats
+from ml.model.classes import Classes
+
+FORMAT = 1
+BANDS = ("lower", "intermediate", "higher")
+NEVER_ASSESSED = ("skin", "lymph nodes", "change from priors")
+KIND_WORDS = {"mass": "masses", "calcification": "calcifications", "distortion": "distortion", "asymmetry": "asymmetry"}
+
+
+class Training(BaseModel):
+    datasets: list[str]
+    images: int
+    lesions: int
+    steps: int
+    start: str
+    patients: list[str]
+
+
+class Card(BaseModel):
+    format: int = FORMAT
+    kinds: tuple[str, ...]
+    training: Training
+    head_bias: list[float] = []
+    # Everything below is fitted or chosen on the val split.
+    slope: float = 1
+    intercept: float = 0
+    finding_threshold: float = -2
+    """The log-odds of a lesion from which a candidate is shown as a finding."""
+    decision_threshold: float = 0.5
+    band_edges: tuple[float, float] = (1 / 3, 2 / 3)
+    overlay_thresholds: dict[str, float] = {}
+    """For each overlay, the share of its peak from which it marks a pixel."""
+    descriptors: list[str] = []
+    """Those that beat the majority class."""
+    default_metric: str = "diagnosis"
+    far: dict[str, float] = {}
+    """For each metric, the distance beyond which nothing in the atlas counts as close."""
+    files: dict[str, str] = {}
+    """The SHA-256 of every other file."""
+
+    @property
+    def classes(self) -> Classes:
+        return Classes(self.kinds)
+
+    @property
+    def not_assessed(self) -> list[str]:
+        return [*(word for kind, word in KIND_WORDS.items() if kind not in self.kinds), *NEVER_ASSESSED]
+
+    def logits(self, outputs: Floats) -> Floats:
+        return outputs[..., : len(self.classes.names)]
+
+
+def band(score: float, edges: Sequence[float]) -> str:
+    return BANDS[sum(score >= edge for edge in edges)]

@@ -1,0 +1,58 @@
+"""What an analysis says, in pixels of the stored image. Light to import: no runtime and no torch."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from ml.images.geometry import Box
+from ml.model.bundle import Bundle
+from ml.similar.atlas import NEIGHBOURS, Atlas
+
+
+class Finding(BaseModel):
+    centre: tuple[float, float]
+    outline: list[tuple[float, float]]
+    kind: str
+    score: float
+    crop: int
+    """The side of the square, in the model's frame, that LIME and SHAP explain it on."""
+    square: tuple[float, float, float]
+    """The centre and side of its picture, at the scale of the atlas's pictures."""
+    size_mm: float | None = None
+    descriptors: dict[str, str] = {}
+    embedding: dict[str, list[float]] = {}
+    """Its point under each of the atlas's metrics."""
+    explained: bool = False
+    disagreement: str = ""
+
+    @property
+    def box(self) -> Box:
+        return Box.around(np.array(self.outline))
+
+
+def finding_json(finding: Finding, bundle: Bundle, atlas: Atlas | None, without: Collection[str]) -> dict[str, Any]:
+    """A finding as `analyze --json` and the API give it. Without an atlas it has no neighbours."""
+    box, metric = finding.box, bundle.card.default_metric
+    neighbours = atlas.ranked(metric, finding.embedding[metric], without)[:NEIGHBOURS] if atlas else []
+    facts = {"id", "assessment", "subtlety", "shape", "margins", "density"}
+    return {
+        "box": [box.left, box.top, box.right, box.bottom],
+        **finding.model_dump(mode="json", exclude={"embedding", "square"}),
+        "neighbours": [
+            {
+                **near.entry.model_dump(include=facts),
+                "pathology": near.entry.pathology,
+                "distance": round(near.distance, 4),
+                "similarity": round(near.similarity, 4),
+            }
+            for near in neighbours
+        ],
+    }
+
+
+def breast_score(view_scores: Sequence[float]) -> float:
+    """The mean of the views' log-odds: a true lesion tends to show in both, and an overlap of tissue in one."""
+    scores = np.clip(view_scores, 1e-4, 1 - 1e-4)
+    return round(float(1 / (1 + np.exp(-np.log(scores / (1 - scores)).mean()))), 4)

@@ -1,0 +1,1 @@
+"""Patient-like-me: the Fisher Information Network."""

@@ -1,0 +1,70 @@
+"""Turns a trained network into a whole bundle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import save
+
+from ml.analysis import Analyzer
+from ml.arrays import Floats
+from ml.datasets.folder import LabelledImage
+from ml.explain.crop import masked, segment
+from ml.images.geometry import cut
+from ml.model.bundle import INT8, WEIGHTS, Bundle, seal_bundle
+from ml.model.card import Card
+from ml.model.float_runtime import load_network
+from ml.model.network import Network
+from ml.model.runtime import Int8Runtime
+from ml.similar.atlas import save_atlas
+from ml.similar.fitting import build_atlas, choose_defaults
+from ml.similar.patches import read_patches
+from ml.training.augment import random_look
+from ml.training.calibration import calibrate
+from ml.training.examples import Example, bright_point
+from ml.training.quantize import write_int8
+
+RANGE_BATCHES = 40
+
+
+def export(
+    network: Network,
+    card: Card,
+    train: Sequence[Example],
+    val: Sequence[Example],
+    outside: Sequence[LabelledImage],
+    folder: Path,
+) -> Bundle:
+    """Everything after the weights is worked out from them as stored, through the int8 runtime that users run."""
+    state = {
+        name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
+        for name, value in network.state_dict().items()
+    }
+    (folder / WEIGHTS).write_bytes(save(state))
+    write_int8(load_network(folder / WEIGHTS), range_batches(train), folder / INT8)
+    runtime, classes = Int8Runtime(folder / INT8), card.classes
+
+    held_out = read_patches(runtime, val, classes)
+    atlas = build_atlas(read_patches(runtime, train, classes), held_out, classes)
+    save_atlas(atlas, folder)
+    metric, far = choose_defaults(atlas, held_out)
+    bias = state["head.bias"][: len(classes.names)].tolist()
+    card = card.model_copy(update={"head_bias": bias, "default_metric": metric, "far": far})
+    # The card is written last, so an export that is cut short leaves nothing that loads as a bundle.
+    analyzer = Analyzer(Bundle(folder, card, "uncalibrated"), runtime)
+    return seal_bundle(folder, calibrate(analyzer, [example.source for example in val], outside))
+
+
+def range_batches(examples: Sequence[Example]) -> list[Floats]:
+    """Lesions as they are, in another unit's look and masked as LIME and SHAP mask them, and plain tissue."""
+    rng, batches = np.random.default_rng(0), []
+    spots = [(example, spot) for example in examples for spot in example.spots]
+    for _ in range(min(RANGE_BATCHES, len(spots))):
+        crops = []
+        for example, spot in (spots[number] for number in rng.integers(len(spots), size=2)):
+            crop = cut(example.image, spot.x, spot.y, 160)
+            segments = segment(crop)
+            crops += [crop, random_look(crop, rng), *masked(crop, segments, rng.random((1, len(segments))) < 0.5)]
+            crops.append(cut(example.image, *bright_point(example, rng), 160))
+        batches.append(np.stack(crops))
+    return batches
