@@ -1,0 +1,1 @@
+"""Measures of detection, overlap, faithfulness and speed."""

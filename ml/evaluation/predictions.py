@@ -1,0 +1,110 @@
+"""What a system says about an image, in one form whether the system is ours or another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ml.analysis import Analyzer
+from ml.arrays import Floats, Mask
+from ml.datasets.folder import LabelledImage, relative_path
+from ml.datasets.table import read_table
+from ml.errors import BadDataset, NotAssessable
+from ml.explain.overlays import MAP_SIDE, METHODS
+from ml.images.geometry import ellipse, fill_polygon, fit_within, resize
+from ml.images.mammogram import Mammogram
+from ml.images.prepare import prepare
+from ml.model import scoring
+from ml.model.scan import read_at
+
+DISC = "disc"
+DISC_RADIUS = 28
+"""That of the median training mass, in the model's frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    x: float
+    y: float
+    salience: float
+    shown: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    score: float
+    breast: Mask
+    """On the maps' grid."""
+    marks: list[Mark] | None = None
+    """Candidates by falling score; None for a system that marks no findings."""
+    maps: dict[str, Floats] = field(default_factory=dict)
+    lesion_outputs: list[Floats] = field(default_factory=list)
+    """What the network says at the centre of each known lesion."""
+
+
+Predictor = Callable[[LabelledImage, Mammogram], Prediction]
+
+
+def our_predictor(analyzer: Analyzer, *, overlays: bool) -> Predictor:
+    def predict(image: LabelledImage, mammogram: Mammogram) -> Prediction:
+        analysis, card = analyzer.analyze(mammogram), analyzer.card
+        frame = analysis.prepared.frame
+        grid, maps = fit_within(frame.stored_size, MAP_SIDE), {}
+        if overlays and any(lesion.malignant for lesion in image.lesions):
+            maps = {"gradcam": analyzer.gradcam(analysis), **analyzer.explain(analysis, analysis.findings)[1]}
+            disc = np.zeros(grid[::-1], np.float32)
+            for finding in analysis.findings[:1]:
+                centre, radius = np.array(finding.centre), DISC_RADIUS / frame.scale
+                disc += fill_polygon(ellipse(*(centre - radius), *(centre + radius)) * grid / frame.stored_size, grid)
+            maps[DISC] = disc
+        marks = [
+            Mark(x, y, scoring.salience(card, peak.outputs), scoring.is_finding(card, peak.outputs))
+            for peak in analysis.candidates
+            for x, y in frame.to_stored(np.array([[peak.x, peak.y]]))
+        ]
+        outputs = [
+            read_at(analysis.scan, *frame.to_model(np.array(lesion.box.centre))).outputs for lesion in image.lesions
+        ]
+        return Prediction(
+            analysis.score, frame.map_to_stored(analysis.prepared.breast, grid) > 0.5, marks, maps, outputs
+        )
+
+    return predict
+
+
+def stored_predictor(folder: Path) -> Predictor:
+    """Another system's `predictions.csv`: `image`, `score`, and a column of .npy paths for each kind of map."""
+    rows = read_table(folder / "predictions.csv", ("image", "score"))
+    by_image = {relative_path(row, "image"): row for row in rows}
+    for row in rows:
+        if by_image[relative_path(row, "image")] is not row:
+            raise row.error(f"{row.text('image')} is listed twice")
+        if not 0 <= row.number("score") <= 1:
+            raise row.error(f"score is {row.text('score')}; it must lie between 0 and 1")
+    columns = {name: None for row in rows for name in row.cells if row.text(name).lower().endswith(".npy")}
+
+    def predict(image: LabelledImage, mammogram: Mammogram) -> Prediction:
+        if (row := by_image.get(image.name)) is None:
+            raise NotAssessable(f"{image.name} is not in predictions.csv.")
+        prepared = prepare(mammogram.values, mammogram.looks[0].table)
+        grid = fit_within(prepared.frame.stored_size, MAP_SIDE)
+        maps = {name: resize(_load_map(folder / relative_path(row, name)), grid) for name in columns if row.text(name)}
+        return Prediction(row.number("score"), prepared.frame.map_to_stored(prepared.breast, grid) > 0.5, maps=maps)
+
+    return predict
+
+
+def _load_map(path: Path) -> Floats:
+    try:
+        values = np.load(path).astype(np.float32)
+    except (OSError, ValueError, EOFError) as error:
+        raise BadDataset(f"{path} is missing, or is not a NumPy array.") from error
+    if values.ndim != 2 or not values.size or not np.isfinite(values).all():
+        raise BadDataset(f"{path} must be a 2D array of finite numbers; its shape is {values.shape}.")
+    return values
+
+
+def method_name(method: str) -> str:
+    names: Mapping[str, str] = {**METHODS, DISC: "Plain disc at the top finding"}
+    return names.get(method, method)

@@ -1,0 +1,69 @@
+"""The findings that explanations are measured on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from ml.analysis import Analysis, Analyzer
+from ml.arrays import Floats
+from ml.datasets.folder import LabelledImage
+from ml.errors import InputError
+from ml.images.decoder import Decoder
+from ml.images.geometry import cut
+from ml.images.mammogram import Look, Mammogram
+from ml.images.phantom import phantom
+from ml.results import Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    patient: str
+    mammogram: Mammogram
+    analysis: Analysis
+
+    @property
+    def finding(self) -> Finding:
+        return self.analysis.findings[0]
+
+    @property
+    def crop(self) -> Floats:
+        return self._cut(self.analysis.prepared.image)
+
+    def on_crop(self, values: Floats) -> Floats:
+        """The part of a whole-image map, as users get it, that lies on the crop."""
+        return self._cut(self.analysis.prepared.frame.image_to_model(values))
+
+    def _cut(self, image: Floats) -> Floats:
+        x, y = self.analysis.prepared.frame.to_model(np.array(self.finding.centre))
+        return cut(image, x, y, self.finding.crop)
+
+
+def subjects(analyzer: Analyzer, images: Sequence[LabelledImage] | None, wanted: int) -> list[Subject]:
+    """The top finding of images in a fixed random order; of generated phantoms if there is no dataset."""
+
+    def with_findings() -> Iterator[Subject]:
+        for patient, mammogram in mammograms(images, 3 * wanted):
+            with suppress(InputError):
+                if (analysis := analyzer.analyze(mammogram)).findings:
+                    yield Subject(patient, mammogram, analysis)
+
+    if found := list(islice(with_findings(), wanted)):
+        return found
+    raise InputError("The model marks nothing in these images, so there is nothing to explain.")
+
+
+def mammograms(images: Sequence[LabelledImage] | None, phantoms: int) -> Iterator[tuple[str, Mammogram]]:
+    if images is None:
+        for seed in range(phantoms):
+            yield (
+                str(seed),
+                Mammogram("phantom", phantom("L", "CC", mass="spiculated", seed=seed)[0], (Look.linear(65535),)),
+            )
+        return
+    with Decoder() as decoder:
+        for number in np.random.default_rng(0).permutation(len(images)):
+            with suppress(InputError):
+                yield images[number].patient, decoder.read(images[number].path)

@@ -1,0 +1,94 @@
+"""Everything that `mammolens evaluate` reports, as one JSON-ready dictionary."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ml.evaluation import localisation
+from ml.evaluation.detection import detection, image_auc
+from ml.evaluation.records import Record
+from ml.model.bundle import Bundle, file_digest
+
+
+def _size(record: Record) -> str:
+    share = record.lesion_share
+    return (
+        ""
+        if not share
+        else "small (under 0.09 of the breast's width)"
+        if share < 0.09
+        else "medium"
+        if share < 0.14
+        else "large (0.14 or more)"
+    )
+
+
+def _age(record: Record) -> str:
+    return "" if record.image.age is None else f"{int(record.image.age) // 10 * 10}s"
+
+
+GROUPINGS: Mapping[str, Callable[[Record], str]] = {
+    "density": lambda record: record.image.density,
+    "lesion size": _size,
+    "subtlety": lambda record: max((lesion.subtlety for lesion in record.image.lesions), default=""),
+    "view": lambda record: record.image.view,
+    "age": _age,
+    "manufacturer": lambda record: record.image.manufacturer,
+}
+
+
+def validation(
+    records: Sequence[Record], refused: Sequence[str], bundle: Bundle | None, prevalence: float
+) -> dict[str, Any]:
+    """`bundle` is None for another system's predictions, which are judged at thresholds of 0.5."""
+    card = bundle.card if bundle else None
+    # Without any outline, a finding on a benign image may well be on its lesion.
+    outlined = any(record.image.lesions for record in records)
+    seen = {
+        r.image.patient for r in records if bundle and bundle.trained_on(r.image.patient, file_digest(r.image.path))
+    }
+    return {
+        "bundle": bundle.id if bundle else None,
+        "images": len(records),
+        "malignant": sum(record.image.malignant for record in records),
+        "patients": len({record.image.patient for record in records}),
+        "refused": list(refused),
+        "trained_on": sorted(seen),
+        "detection": detection(
+            records, card.decision_threshold if card else 0.5, card.band_edges if card else (1 / 3, 2 / 3), prevalence
+        ),
+        "findings": localisation.findings(records) if card and outlined else None,
+        "naming": localisation.naming(records, card) if card and outlined else None,
+        "overlays": localisation.overlays(records, card.overlay_thresholds if card else {}),
+        "groups": {name: groups for name, key in GROUPINGS.items() if len(groups := _groups(records, key)) > 1},
+    }
+
+
+def _groups(records: Sequence[Record], key: Callable[[Record], str]) -> dict[str, Any]:
+    members = defaultdict(list)
+    for record in records:
+        members[key(record)].append(record)
+    return {
+        name: {
+            "images": len(group),
+            "malignant": sum(record.image.malignant for record in group),
+            "image_auc": image_auc(group),
+            "top_finding": localisation.top_finding(group),
+            "best_dice": {
+                method: round(float(np.median([measured.best_dice for _, measured in pairs])), 4)
+                for method, pairs in localisation.map_records(group).items()
+            },
+        }
+        for name, group in sorted(members.items())
+        if name
+    }
+
+
+def worst_misses(records: Sequence[Record], count: int = 6) -> list[Record]:
+    """The cancers with the lowest scores, then the other images with the highest."""
+    ordered = sorted(records, key=lambda record: record.score)
+    return [r for r in ordered if r.image.malignant][:count] + [r for r in reversed(ordered) if not r.image.malignant][
+        :count
+    ]

@@ -1,0 +1,107 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+import shap
+from hypothesis import given
+from hypothesis import strategies as st
+from lime.lime_image import LimeImageExplainer
+from sklearn.metrics import pairwise_distances
+
+from ml.evaluation.stock import Stock
+from ml.evaluation.subjects import Subject
+from ml.explain.coalitions import BUDGET, play
+from ml.explain.colours import coloured
+from ml.explain.crop import masked, segment
+from ml.explain.gradcam import gradcam
+from ml.explain.lime import lime_weights
+from ml.explain.overlays import consensus, disagreement
+from ml.explain.shap import shap_values
+from ml.images.geometry import resize
+from ml.model.bundle import SHIPPED, WEIGHTS
+from ml.model.float_runtime import FloatRuntime, load_network
+from tests.support.images import mammogram
+
+seeds = st.integers(0, 1000)
+
+
+def tangled(players, seed):
+    """A game with interactions of every order."""
+    weights = np.random.default_rng(seed).normal(size=(players, 3))
+    return lambda kept: np.tanh(kept @ weights).prod(axis=-1)
+
+
+@pytest.fixture(scope="module")
+def crop(analyzer):
+    return Subject("", mammogram(), analyzer.analyze(mammogram())).crop
+
+
+def test_gradcam_equals_pytorch_grad_cam_on_the_same_layer(analyzer, crop):
+    runtime = FloatRuntime(load_network(SHIPPED / WEIGHTS))
+    ours = gradcam(analyzer.card, runtime(crop[None]).outputs[0], "mass")
+    ours = resize(ours - ours.min(), crop.shape)
+    assert np.allclose(ours / ours.max(), Stock(runtime, analyzer.card).gradcam(crop), atol=1e-3)
+
+
+@given(st.integers(2, 6), seeds)
+def test_shap_values_of_a_small_game_are_exact(players, seed):
+    value, exact = tangled(players, seed), np.zeros(players)
+    orders = np.array(list(permutations(range(players))))
+    for order in orders:
+        exact[order] += np.diff(value(np.argsort(order) < np.arange(players + 1)[:, None])) / len(orders)
+    assert shap_values(play(value, players)) == pytest.approx(exact, abs=1e-9)
+
+
+def test_shap_values_match_the_shap_library():
+    value = tangled(7, 0)
+    theirs = shap.KernelExplainer(value, np.zeros((1, 7))).shap_values(np.ones(7), l1_reg=False, silent=True)
+    assert shap_values(play(value, 7)) == pytest.approx(theirs, abs=1e-6)
+
+
+@given(st.integers(2, 30), seeds)
+def test_shap_values_add_up_to_the_change_in_output(players, seed):
+    value = tangled(players, seed)
+    game = play(value, players, seed=seed)
+    assert shap_values(game).sum() == pytest.approx(value(np.ones(players)) - value(np.zeros(players)), abs=1e-6)
+    assert len(game.kept) <= BUDGET
+
+
+@given(seeds)
+def test_sampled_shap_values_are_exact_for_pairwise_interactions(seed):
+    pairs = np.random.default_rng(seed).normal(size=(16, 16))
+    game = play(lambda kept: ((kept @ pairs) * kept).sum(axis=1), 16, seed=seed)
+    assert shap_values(game) == pytest.approx((pairs.sum(axis=0) + pairs.sum(axis=1)) / 2, abs=1e-6)
+
+
+@given(st.integers(4, 20), seeds)
+def test_lime_weights_match_lime_on_the_same_samples(players, seed):
+    game = play(tangled(players, seed), players, seed=seed)
+    kept = game.kept.astype(float)
+    distances = pairwise_distances(kept, kept[:1], metric="cosine").ravel()
+    _, theirs, *_ = LimeImageExplainer().base.explain_instance_with_data(
+        kept, game.values[:, None], distances, 0, players, "none"
+    )
+    assert lime_weights(game) == pytest.approx([weight for _, weight in sorted(theirs)], abs=1e-8)
+
+
+def test_keeping_every_segment_gives_the_crop_and_none_gives_flat_tissue(crop):
+    segments = segment(crop)
+    whole, nothing = masked(crop, segments, np.array([[True], [False]]).repeat(len(segments), axis=1))
+    assert np.allclose(whole, crop, atol=1e-4) and not nothing.any()
+
+
+def test_consensus_and_its_words():
+    here, there = np.array([[1.0, 0.9, 0, 0]]), np.array([[0, 0, 0.9, 1.0]])
+    agreeing = {"gradcam": here, "lime": here / 2, "shap": here}
+    assert disagreement(agreeing, {}) == "" and np.array_equal(consensus(agreeing), here / 2)
+    assert disagreement(agreeing | {"lime": there}, {}) == "LIME marks different tissue from the other two."
+    assert (
+        "from SHAP" in disagreement(agreeing | {"shap": -here}, {}) and not consensus(agreeing | {"shap": -here}).any()
+    )
+
+
+def test_evidence_for_is_amber_against_is_blue_and_a_weak_map_is_faint():
+    values = np.array([[0.9, -0.9, 0.1]])
+    ((amber, blue, unmarked),) = coloured(values, 0.5)
+    assert amber[0] > amber[2] and blue[2] > blue[0] and unmarked[3] == 0
+    assert 0 < coloured(values / 10, 0.5)[0, 0, 3] < amber[3] / 3

@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+from ml.analysis import Analyzer
+from ml.datasets.folder import read_split
+from ml.errors import InputError
+from ml.model.bundle import SHIPPED
+from ml.model.classes import Classes
+from ml.training import loop
+from ml.training.examples import load_examples
+from ml.training.run import train
+from ml.training.start import starting_network
+from tests.support.images import breast, mammogram, write_dataset
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("set"), ["train"] * 6 + ["val"] * 2)
+
+
+def test_a_run_that_was_stopped_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch):
+    classes, recipe = Classes(("mass",)), loop.Recipe(steps=3, batch=2)
+    examples = load_examples(read_split(dataset, "train")[:2], classes)
+
+    def fit(name, recipe=recipe):
+        return loop.fit(starting_network(classes, SHIPPED)[0], examples, classes, recipe, tmp_path / name).head.weight
+
+    unbroken = fit("unbroken.pt")
+    losses = iter([loop.batch_loss])
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "batch_loss", lambda *arguments: next(losses)(*arguments))
+        fit("stopped.pt")
+    assert torch.equal(fit("stopped.pt"), unbroken)
+    assert not torch.equal(unbroken, starting_network(classes, SHIPPED)[0].head.weight)
+    with pytest.raises(InputError, match="other data or settings"):
+        fit("stopped.pt", loop.Recipe(steps=4, batch=2))
+
+
+def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_path):
+    bundle = train(
+        [dataset], tmp_path / "model", loop.Recipe(steps=2, batch=2), kinds=["mass", "calcification"], start=SHIPPED
+    )
+    analyzer = Analyzer(bundle.folder)
+    analysis = analyzer.analyze(mammogram())
+    findings, maps = analyzer.explain(analysis, analysis.findings[:1])
+    assert len(bundle.card.classes.names) == 5 and "calcifications" not in bundle.card.not_assessed
+    assert breast()[1].contains(*findings[0].centre) and maps["shap"].max() > 0 and analyzer.gradcam(analysis).max() > 0
+    nearest = bundle.atlas.ranked("appearance", findings[0].embedding["appearance"])
+    assert {near.entry.patient for near in nearest} == {f"patient{number}" for number in range(6)}
+    with pytest.raises(InputError, match="already holds a model"):
+        train([dataset], tmp_path / "model", loop.Recipe(steps=2))
