@@ -1,0 +1,1 @@
+"""What a site stores and does: cases, annotations, reports, accounts and jobs."""

@@ -1,0 +1,1 @@
+"""Accounts, credentials, guards and the audit log."""

@@ -1,0 +1,42 @@
+"""`analyze`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.options import Json, Model
+
+
+def analyze(
+    paths: Annotated[list[Path], typer.Argument(help="Images, folders or zips.")],
+    explain: Annotated[str, typer.Option(help="Any of gradcam, lime and shap, or none.")] = "gradcam,lime,shap",
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the maps, overlay pictures and results.csv.", file_okay=False)
+    ] = None,
+    as_json: Json = False,
+    model: Model = None,
+) -> None:
+    """Score and explain images, without a server. Goes on past a bad file, then exits 1."""
+    from app.batch import analyze_files, chosen_methods
+
+    failed = False
+    for line in analyze_files(paths, chosen_methods(explain), out, model):
+        failed |= "error" in line
+        print(json.dumps(line) if as_json else _sentence(line), flush=True)
+    raise typer.Exit(int(failed))
+
+
+def _sentence(line: dict[str, Any]) -> str:
+    if "error" in line:
+        return str(line["error"])
+    findings = [f"  {finding['kind']} at {finding['box']}: {finding['score']:.2f}" for finding in line["findings"]]
+    notes = [f"  Outside the training data: {caution}" for caution in line["cautions"]]
+    return "\n".join(
+        [
+            f"{line['file']}: suspicion score {line['score']:.2f}. Not assessed: {', '.join(line['not_assessed'])}.",
+            *findings,
+            *notes,
+        ]
+    )

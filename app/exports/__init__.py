@@ -1,0 +1,1 @@
+"""What leaves the app: reports, DICOM objects, tables and datasets."""

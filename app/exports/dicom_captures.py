@@ -1,0 +1,66 @@
+"""What is only for looking at: overlays as secondary captures, and the PDF."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+from highdicom import SOPClass, sc
+from pydicom import Dataset
+from pydicom.uid import EncapsulatedPDFStorage, ExplicitVRLittleEndian
+
+from app.exports.dicom_common import EQUIPMENT, RESEARCH, new_instance, new_series, references
+from app.reading.output import ViewOutput
+from app.reading.pictures import pixels_of
+from app.site import Site
+from app.store.tables import Image
+from ml.explain.colours import blended, coloured
+from ml.explain.overlays import METHODS
+from ml.images.geometry import Box, fit_within, resize
+
+CAPTURE_SIDE = 1280
+
+
+def capture(
+    site: Site, source: Dataset, image: Image, view: ViewOutput, method: str, series: dict[str, Any], number: int
+) -> Dataset:
+    size = fit_within(image.size, CAPTURE_SIDE)
+    grey = pixels_of(site, image).region(Box(0, 0, *image.size), size)
+    picture = blended(grey, coloured(resize(view.map(method), size), view.thresholds[method]))
+    caption = f"{image.side} {image.view} {METHODS[method]}, {RESEARCH}".strip()
+    cv2.putText(picture, caption, (12, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 200, 87), 2, cv2.LINE_AA)
+    dataset: Dataset = sc.SCImage.from_ref_dataset(
+        source,
+        picture,
+        "RGB",
+        8,
+        "PATIENT",
+        patient_orientation=("A", "F"),
+        **series,
+        **new_instance(number),
+        manufacturer="MammoLens",
+    )
+    dataset.PatientOrientation = source.get("PatientOrientation")
+    dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", image.side or "U"
+    dataset.SourceImageSequence, dataset.ImageComments = references([source]), caption
+    return dataset
+
+
+def encapsulated(pdf: bytes, sources: Sequence[Dataset]) -> Dataset:
+    dataset = SOPClass(
+        sources[0].StudyInstanceUID,
+        sop_class_uid=EncapsulatedPDFStorage,
+        modality="DOC",
+        transfer_syntax_uid=ExplicitVRLittleEndian,
+        **new_series(902, "MammoLens report"),
+        **new_instance(),
+        **EQUIPMENT,
+    )
+    dataset.copy_patient_and_study_information(sources[0])
+    dataset.ConversionType, dataset.BurnedInAnnotation = "WSD", "YES"
+    dataset.ContentDate, dataset.ContentTime = dataset.InstanceCreationDate, dataset.InstanceCreationTime
+    dataset.AcquisitionDateTime, dataset.ConceptNameCodeSequence = None, []
+    dataset.DocumentTitle = f"MammoLens case report ({RESEARCH})"
+    dataset.SourceInstanceSequence = references(sources)
+    dataset.MIMETypeOfEncapsulatedDocument = "application/pdf"
+    dataset.EncapsulatedDocument, dataset.EncapsulatedDocumentLength = pdf + b"\0" * (len(pdf) % 2), len(pdf)
+    return dataset

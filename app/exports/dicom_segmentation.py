@@ -1,0 +1,38 @@
+"""One view's outlines and ROIs as a Segmentation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from highdicom import AlgorithmIdentificationSequence, seg
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+
+from app.exports.dicom_common import EQUIPMENT, KINDS, new_instance, new_series
+from app.reading.outlines import roi_polygon
+from app.reading.output import ViewOutput
+from app.store.tables import Image, Roi
+from ml.images.geometry import fill_polygon
+
+
+def segmentation(source: Dataset, image: Image, view: ViewOutput, rois: Sequence[Roi]) -> Dataset:
+    model = AlgorithmIdentificationSequence("MammoLens", codes.DCM.ArtificialIntelligence, view.results[0].bundle)
+    parts = [
+        (mark.name, mark.finding.kind, np.array(mark.finding.outline), model) for mark in view.findings if mark.finding
+    ]
+    drawn = [(f"Reader's ROI {number}", roi.kind, roi_polygon(roi), None) for number, roi in enumerate(rois, 1)]
+    descriptions = [
+        seg.SegmentDescription(
+            number,
+            label,
+            codes.SCT.MorphologicallyAbnormalStructure,
+            KINDS[kind],
+            "AUTOMATIC" if algorithm else "MANUAL",
+            algorithm,
+        )
+        for number, (label, kind, _, algorithm) in enumerate([*parts, *drawn], 1)
+    ]
+    masks = np.stack([fill_polygon(outline, image.size) for _, _, outline, _ in [*parts, *drawn]], axis=-1)
+    series = new_series(910, "MammoLens outlines")
+    dataset = seg.Segmentation([source], masks[None], "BINARY", descriptions, **series, **new_instance(), **EQUIPMENT)
+    dataset.PatientOrientation = source.get("PatientOrientation")
+    return dataset

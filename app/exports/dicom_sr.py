@@ -1,0 +1,73 @@
+"""Findings and scores as a TID 1500 Measurement Report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+from pydicom.uid import generate_uid
+
+from app.exports.dicom_common import EQUIPMENT, KINDS, new_instance, new_series, own_code
+from app.reading.output import Marked, Output, ViewOutput
+from app.templating import NOTICE, SIDE_WORDS
+
+SCORE = own_code("SUSPICION", "Suspicion score")
+MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
+SIDES = {"R": codes.SCT.Right, "L": codes.SCT.Left}
+
+
+def structured_report(output: Output, views: Sequence[tuple[Dataset, ViewOutput]]) -> Dataset:
+    groups: list[sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations] = [
+        sr.MeasurementsAndQualitativeEvaluations(
+            _tracking(f"{SIDE_WORDS[breast.side]} breast"),
+            finding_sites=[sr.FindingSite(codes.SCT.Breast, SIDES[breast.side])],
+            measurements=[_score(breast.score)],
+        )
+        for breast in output.breasts
+    ]
+    not_assessed = [
+        sr.QualitativeEvaluation(own_code("NOTASSESSED", "Not assessed"), own_code(word.upper()[:16].strip(), word))
+        for word in output.not_assessed
+    ]
+    for source, view in views:
+        groups.append(
+            sr.MeasurementsAndQualitativeEvaluations(
+                _tracking("Whole view"),
+                measurements=[_score(view.score)],
+                qualitative_evaluations=not_assessed,
+                source_images=[sr.SourceImageForMeasurementGroup.from_source_image(source)],
+                algorithm_id=sr.AlgorithmIdentification("MammoLens", view.results[0].bundle, [NOTICE]),
+            )
+        )
+        groups += [_finding(source, mark) for mark in view.findings]
+    device = sr.ObserverContext(
+        codes.DCM.Device, sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=["MammoLens"]), "MammoLens")
+    )
+    content = sr.MeasurementReport(sr.ObservationContext(observer_device_context=device), MAMMOGRAPHY, groups)
+    return sr.ComprehensiveSR(
+        [source for source, _ in views], content, **new_series(901, "MammoLens findings"), **new_instance(), **EQUIPMENT
+    )
+
+
+def _finding(source: Dataset, mark: Marked) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
+    finding = mark.finding
+    assert finding
+    # PS3.3 C.18.6.1.1: (0, 0) is the top left corner of the top left pixel, as it is for us.
+    closed = np.array([*finding.outline, finding.outline[0]])
+    size = [sr.Measurement(codes.SCT.LongAxis, finding.size_mm, codes.UCUM.Millimeter)] if finding.size_mm else []
+    return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        _tracking(mark.name),
+        referenced_region=sr.ImageRegion("POLYLINE", closed, sr.SourceImageForRegion.from_source_image(source)),
+        finding_type=KINDS[finding.kind],
+        measurements=[_score(finding.score), *size],
+    )
+
+
+def _score(value: float) -> sr.Measurement:
+    return sr.Measurement(SCORE, value, codes.UCUM.NoUnits)
+
+
+def _tracking(name: str) -> sr.TrackingIdentifier:
+    return sr.TrackingIdentifier(generate_uid(), name)

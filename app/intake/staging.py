@@ -1,0 +1,60 @@
+"""Copies sources to disk and reads their headers, before anything is promised."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from app.fields import storable
+from app.intake.sources import Source, expanded
+from ml.errors import InputError, NoImage
+from ml.images.mammogram import Header
+from ml.images.read import probe_image
+
+
+@dataclass(frozen=True, slots=True)
+class Staged:
+    name: str
+    path: Path
+    digest: str
+    header: Header
+    size: tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    file: str
+    error: str
+    harmless: bool
+    """True for what was never meant to be an image, such as a disc's viewer, and for a copy."""
+
+
+@dataclass(slots=True)
+class Staging:
+    files: list[Staged] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def stage(sources: Iterable[Source], folder: Path) -> Staging:
+    staging = Staging()
+    for number, source in enumerate(expanded(sources)):
+        name, path = storable(source.name).replace("\\", "/")[-300:] or "unnamed file", folder / str(number)
+        try:
+            digest = _copy(source, path)
+            staging.files.append(Staged(name, path, digest, *probe_image(path, name)))
+        except InputError as error:
+            path.unlink(missing_ok=True)
+            staging.left_out.append(LeftOut(name, storable(str(error)), isinstance(error, NoImage)))
+    return staging
+
+
+def _copy(source: Source, path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        for chunk in source.chunks():
+            digest.update(chunk)
+            file.write(chunk)
+        file.flush()
+        os.fsync(file.fileno())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Receiving from, searching and sending to a PACS."""

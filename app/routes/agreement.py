@@ -1,0 +1,28 @@
+"""Readers' ROIs against the overlays, over all cases."""
+
+from dataclasses import astuple, fields
+
+from fastapi import APIRouter, Request, Response
+
+from app.access import audit
+from app.exports.spreadsheet import to_csv
+from app.reading import agreement
+from app.routes.context import Db, Reader
+from app.routes.replies import download, render
+
+router = APIRouter()
+
+
+@router.get("/agreement")
+def page(request: Request, reader: Reader, db: Db, everything: bool = False) -> Response:
+    rows = agreement.measurements(db, reader, blind_only=not everything)
+    charts = {grouping: agreement.summaries(rows, grouping) for grouping in agreement.GROUPINGS}
+    return render(request, "agreement.html", charts=charts, worst=agreement.worst(rows), everything=everything)
+
+
+@router.get("/agreement.csv")
+def table(reader: Reader, db: Db, everything: bool = False) -> Response:
+    rows = agreement.measurements(db, reader, blind_only=not everything)
+    audit.record(db, reader, "exported the agreement table")
+    content = to_csv([field.name for field in fields(agreement.Measurement)], map(astuple, rows))
+    return download(content, "agreement.csv", "text/csv")

@@ -1,0 +1,71 @@
+"""Opens the database and brings its schema up to date."""
+
+import sqlite3
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Engine, create_engine, event, update
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.orm import Session
+
+from app.errors import NotFound
+from app.resources import resource
+from app.store.tables import Base, Lock
+from ml.errors import InputError
+
+Row = TypeVar("Row", bound=Base)
+
+
+def open_database(url: str) -> Engine:
+    # Parameters hold patient details, and would otherwise be quoted in errors.
+    engine = create_engine(
+        url, hide_parameters=True, pool_size=10, max_overflow=50, pool_pre_ping=not url.startswith("sqlite")
+    )
+    if engine.dialect.name == "sqlite":
+        event.listen(engine, "connect", _configure_sqlite)
+    try:
+        _migrate(engine)
+    except DatabaseError as error:
+        raise InputError(f"The database can't be opened: {error.orig}") from error
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _migrate(engine: Engine) -> None:
+    config = Config()
+    config.set_main_option("script_location", str(resource("migrations")).replace("%", "%%"))
+    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    with engine.begin() as connection:
+        current = MigrationContext.configure(connection).get_current_revision()
+        if current == known[0]:
+            return
+        if current is not None and current not in known:
+            raise InputError(
+                f"The database has schema {current}, from a newer MammoLens. Upgrade MammoLens to open it."
+            )
+        # One transaction, one process at a time: a migration happens whole or not at all.
+        connection.exec_driver_sql(
+            "BEGIN IMMEDIATE" if engine.dialect.name == "sqlite" else "SELECT pg_advisory_xact_lock(1)"
+        )
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+def take_turn(db: Session) -> None:
+    """Wait for other writers, and hold them off until the commit. What was read before is read again."""
+    db.execute(update(Lock).values(id=1))
+    db.expire_all()
+
+
+def fetch(db: Session, table: type[Row], key: int | str, what: str) -> Row:
+    usable = abs(key) < 2**31 if isinstance(key, int) else "\0" not in key
+    if not usable or (row := db.get(table, key)) is None:
+        raise NotFound(f"There is no such {what}. It may have been deleted.")
+    return row

@@ -1,0 +1,51 @@
+"""Decoded pixels in the cache. The worker writes them, so the web process never runs a decoder."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.store.files import DataFolder
+from ml.arrays import Integers
+from ml.images.geometry import Box, resize
+from ml.images.mammogram import Mammogram
+
+SMALL = 3
+"""How many times smaller the second level is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pixels:
+    values: Integers
+    small: Integers
+    tables: Integers
+
+    def region(self, box: Box, size: tuple[int, int], look: int = 0, window: tuple[float, float] = (0, 1)) -> Integers:
+        """8-bit pixels of a region. The window, from black to white, is applied at full depth."""
+        whole = (box.bottom - box.top, box.right - box.left) == self.values.shape
+        source = self.small if whole and size[0] <= self.small.shape[1] else self.values[box.slices]
+        black, white = window
+        levels = (self.tables[min(look, len(self.tables) - 1)] / 65535 - black) / max(white - black, 1e-5)
+        return np.asarray((levels.clip(0, 1) * 255).round().astype(np.uint8).take(resize(source, size)))
+
+
+def save_pixels(folder: DataFolder, digest: str, mammogram: Mammogram) -> None:
+    height, width = mammogram.values.shape
+    parts = {
+        "tables": np.stack([look.table for look in mammogram.looks]),
+        "small": resize(mammogram.values, (max(1, width // SMALL), max(1, height // SMALL))),
+        "values": mammogram.values,
+    }
+    for name, array in parts.items():
+        with folder.writing(folder.cache / f"{digest}.{name}.npy") as file:
+            np.save(file, array)
+
+
+def load_pixels(folder: DataFolder, digest: str) -> Pixels | None:
+    paths = [folder.cache / f"{digest}.{name}.npy" for name in ("values", "small", "tables")]
+    try:
+        for path in paths:
+            os.utime(path)  # Marks it as recently used.
+        return Pixels(*(np.load(path, mmap_mode="r") for path in paths))
+    except (OSError, ValueError, EOFError):
+        return None

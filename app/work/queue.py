@@ -1,0 +1,62 @@
+"""The job queue, which is a table.
+
+A worker leases a job and keeps renewing the lease. If it dies, the lease runs out and another takes
+over. A result is stored only by the holder of the latest lease, so nothing is lost or stored twice.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from app.store.database import take_turn
+from app.store.tables import Case, FindingRow, Image, Job, now
+
+Stage = Literal["pixels", "question", "score", "explain"]
+
+PRIORITIES: dict[Stage, int] = {"pixels": 0, "question": 0, "score": 3, "explain": 4}
+HURRY = 2
+"""How far a job moves up when a reader opens its case: past all batch work, and no further."""
+LEASE = timedelta(seconds=6)
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    job_id: int
+    attempt: int
+
+
+def add(db: Session, stage: Stage, image: Image, finding: FindingRow | None = None, *, hurried: bool = False) -> None:
+    db.add(Job(stage=stage, image=image, finding=finding, priority=PRIORITIES[stage] - HURRY * hurried))
+
+
+def hurry(db: Session, case: Case) -> None:
+    waiting = Job.image_id.in_(select(Image.id).filter_by(case_id=case.id)) & (Job.priority >= PRIORITIES["score"])
+    db.execute(update(Job).where(waiting).values(priority=Job.priority - HURRY))
+
+
+def claim(db: Session) -> Job | None:
+    due = select(Job).where(Job.leased_until <= now()).order_by(Job.priority, Job.id).limit(1)
+    if db.scalar(due) is None:  # An idle worker only reads.
+        return None
+    take_turn(db)
+    if job := db.scalar(due):
+        job.attempts, job.leased_until = job.attempts + 1, now() + LEASE
+    return job
+
+
+def renew(db: Session, lease: Lease) -> None:
+    db.execute(update(Job).filter_by(id=lease.job_id, attempts=lease.attempt).values(leased_until=now() + LEASE))
+
+
+def release(db: Session, lease: Lease) -> None:
+    """Try again after the lease, without counting this attempt."""
+    db.execute(update(Job).filter_by(id=lease.job_id, attempts=lease.attempt).values(attempts=lease.attempt - 1))
+
+
+def still_held(db: Session, lease: Lease) -> Job | None:
+    """The job, unless it was deleted or taken over. Other writers wait until the commit."""
+    take_turn(db)
+    return db.scalar(select(Job).filter_by(id=lease.job_id, attempts=lease.attempt))

@@ -1,0 +1,185 @@
+import logging
+import re
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import select, update
+
+from app.access import accounts
+from app.routes import api
+from app.server import check_exposure
+from app.settings import Settings
+from app.store.tables import Credential, now
+from app.web import PAGES
+from ml.errors import InputError
+from tests.support.images import dicom
+
+LOGIN = {"name": "Reader One", "password": "a long password"}
+OPEN = {"/healthz", "/login", "/setup/{secret}"}
+FOR_ADMINISTRATORS = {
+    "/admin",
+    "/admin/users",
+    "/admin/users/{user_id}",
+    "/admin/audit",
+    "/admin/labelling",
+    "/admin/dataset.zip",
+    "/admin/teaching",
+    "/admin/findings/{finding_id}/atlas",
+}
+
+
+@pytest.fixture
+def visitor(person, site):
+    with site.session.begin() as db:
+        accounts.create(db, LOGIN["name"], LOGIN["password"])
+    return person()
+
+
+def test_every_route_needs_a_login_and_admin_routes_need_the_role(person, reader):
+    stranger = person()
+    routes = [
+        (method, route.path) for module in (api, *PAGES) for route in module.router.routes for method in route.methods
+    ]
+    assert len(routes) > 50 and {path for _, path in routes} >= OPEN | FOR_ADMINISTRATORS
+    for method, path in routes:
+        url = re.sub(r"{\w+}", "999", path)
+        assert (stranger.request(method, url).status_code == 401) == (path not in OPEN), (method, path)
+        if path != "/sample":
+            assert (reader.request(method, url).status_code == 403) == (path in FOR_ADMINISTRATORS), (method, path)
+
+
+def test_the_setup_link_makes_one_administrator_once(person, site):
+    with site.session.begin() as db:
+        stale, secret = accounts.setup_secret(db), accounts.setup_secret(db)
+    browser = person()
+    assert browser.post(f"/setup/{stale}", data=LOGIN).status_code == 404
+    assert browser.post(f"/setup/{secret}", data=LOGIN | {"password": "short"}).status_code == 422
+    cookie = browser.post(f"/setup/{secret}", data=LOGIN).headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and browser.get("/admin").status_code == 200
+    assert person().post(f"/setup/{secret}", data=LOGIN | {"name": "second"}).status_code == 404
+    assert browser.post("/admin/users/1", data={"role": "reader"}).status_code == 409
+
+
+def test_guessing_is_throttled(visitor):
+    statuses = [visitor.post("/login", data=LOGIN | {"password": "wrong"}).status_code for _ in range(6)]
+    assert statuses == [403] * 5 + [429]
+    assert visitor.post("/login", data=LOGIN).status_code == 429
+
+
+def test_an_idle_session_ends_and_polling_does_not_keep_it_alive(visitor, site):
+    visitor.post("/login", data=LOGIN)
+
+    def idle(minutes):
+        with site.session.begin() as db:
+            db.execute(
+                update(Credential).values(
+                    last_used=db.scalar(select(Credential.last_used)) - timedelta(minutes=minutes)
+                )
+            )
+
+    idle(40)
+    assert visitor.get("/", headers={"X-Background": "1"}).status_code == 200
+    idle(40)
+    assert visitor.get("/").status_code == 401
+
+
+def test_signing_out_a_new_password_and_disabling_each_end_a_session(visitor, admin):
+    for end in (
+        lambda: visitor.post("/logout"),
+        lambda: admin.post("/admin/users/1", data={"role": "reader", "password": LOGIN["password"]}),
+        lambda: admin.post("/admin/users/1", data={"role": "disabled"}),
+    ):
+        visitor.post("/login", data=LOGIN)
+        kept = {"Cookie": f"mammolens_session={visitor.cookies['mammolens_session']}"}
+        assert visitor.get("/", headers=kept).status_code == 200
+        end()
+        assert visitor.get("/", headers=kept).status_code == 401
+
+
+def test_a_token_is_kept_hashed_and_can_be_revoked(reader, person, site):
+    page = reader.page("/account/tokens", {"label": "mine"})
+    token, revoke = page.code.text, page.select("[hx-delete]")[-1]["hx-delete"]
+    script, headers = person(), {"Authorization": f"Bearer {token}"}
+    with site.session() as db:
+        assert all(
+            token not in credential.digest and credential.last_used <= now()
+            for credential in db.scalars(select(Credential))
+        )
+    person("other").delete(revoke)
+    assert script.get("/api/v1/cases", headers=headers).status_code == 200
+    reader.delete(revoke)
+    assert script.get("/api/v1/cases", headers=headers).status_code == 401
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Sec-Fetch-Site": "same-site"}, {"Origin": "http://localhost:1"}, {"Origin": "null"}]
+)
+def test_a_post_from_another_origin_is_refused(reader, headers):
+    assert reader.post("/worklist", headers=headers).status_code == 403
+    assert reader.post("/worklist", headers={"Origin": "http://localhost"}).status_code == 200
+
+
+def test_other_host_names_and_large_forms_are_refused_and_nothing_is_cached(reader):
+    assert reader.get("/", headers={"Host": "elsewhere.example"}).status_code == 400
+    assert reader.post("/worklist", data={"text": "x" * 2**21}).status_code == 413
+    headers = reader.get("/").headers
+    assert "no-store" in headers["cache-control"] and "default-src 'none'" in headers["content-security-policy"]
+
+
+def test_listening_beyond_loopback_needs_an_https_address(site):
+    assert site.folder.root.stat().st_mode & 0o077 == 0
+    check_exposure(Settings(host="0.0.0.0", public_url="https://mammolens.example"))
+    for url in ("", "http://mammolens.example"):
+        with pytest.raises(InputError, match="opens patient data"):
+            check_exposure(Settings(host="0.0.0.0", public_url=url))
+
+
+def test_markup_in_a_name_stays_text_and_reaches_no_url_or_log(admin, caplog, monkeypatch):
+    caplog.set_level(logging.INFO)
+    name = "<script>Zebedee</script>"
+    case = admin.analysed({"<b>Zebedee.dcm": dicom(PatientName=name, PatientID="Zebedee'--", ImageLaterality="")})
+    admin.draw(case["images"][0], [[1, 1], [50, 50]], note=name)
+    base = f"/cases/{case['id']}"
+    for page in (
+        admin.page("/"),
+        admin.page("/worklist", {"text": "zebedee'--"}),
+        admin.page(base),
+        admin.page(f"{base}/findings"),
+    ):
+        assert "Zebedee" in page.text and not page.select("b, script:not([src])")
+        assert "Zebedee" not in str(
+            [tag.get(key) for tag in page() for key in ("href", "src", "hx-get", "hx-post")] + [page.title]
+        )
+
+    def fail(*_):
+        raise ValueError(name)
+
+    monkeypatch.setattr(api, "case_json", fail)
+    assert admin.get(f"/api/v1{base}").status_code == 500
+    assert "ValueError" in caplog.text and "Zebedee" not in caplog.text
+
+
+def test_the_audit_log_says_who_did_what_and_outlives_the_case(reader, admin):
+    case = reader.analysed()
+    reader.get(f"/api/v1/cases/{case['id']}/report.pdf")
+    reader.draw(case["images"][0], [[1, 1], [50, 50]])
+    admin.delete(f"/api/v1/cases/{case['id']}")
+    rows = [[cell.text for cell in row("td")[1:3]] for row in admin.page(f"/admin/audit?case={case['id']}")("tr")[1:]]
+    done = ["uploaded", "viewed", "exported the report", "saved an ROI"]
+    assert rows[::-1] == [*(["reader", action] for action in done), ["admin", "deleted"]]
+
+
+def test_every_page_renders_when_the_site_is_empty(admin):
+    for url in (
+        "/",
+        "/atlas",
+        "/agreement",
+        "/teaching",
+        "/model",
+        "/admin",
+        "/admin/labelling",
+        "/account",
+        "/api/docs",
+    ):
+        assert "Not a medical device" in admin.page(url).text
+    assert "# TYPE mammolens_jobs gauge" in admin.get("/metrics").text

@@ -1,0 +1,135 @@
+import csv
+import json
+import zipfile
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+from ml.datasets.folder import read_dataset
+from ml.images.geometry import resize
+from tests.support.images import breast, png, write_dataset
+from tests.support.server import mammolens
+
+
+def printed(*arguments, **options):
+    result = mammolens(*arguments, "--json", **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("set"), ["test"] * 4)
+
+
+def test_analyze_goes_on_past_a_bad_file_and_writes_maps(tmp_path):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study" / "a.png").write_bytes(png())
+    (tmp_path / "study" / "LICENSE").write_text("words")
+    (tmp_path / "b.txt").write_text("words")
+    with zipfile.ZipFile(tmp_path / "c.zip", "w") as archive:
+        archive.writestr("a.png", png("R"))
+    result = mammolens(
+        "analyze",
+        "b.txt",
+        "study",
+        "gone.dcm",
+        "c.zip",
+        "--explain",
+        "gradcam,shap",
+        "--out",
+        "out",
+        "--json",
+        cwd=tmp_path,
+    )
+    bad, left, gone, right = map(json.loads, result.stdout.splitlines())
+    assert result.returncode == 1 and "LICENSE" in result.stderr
+    assert (
+        bad == {"file": "b.txt", "error": "b.txt is not an image. Use DICOM, PNG, JPEG or TIFF."}
+        and "gone.dcm" in gone["error"]
+    )
+    for line, side in ((left, "L"), (right, "R")):
+        assert list(line["maps"]) == ["gradcam", "shap"] and line["findings"][0]["explained"]
+        for path in line["maps"].values():
+            values = resize(np.load(tmp_path / path), (line["width"], line["height"]))
+            assert breast(side)[1].contains(*np.unravel_index(values.argmax(), values.shape)[::-1])
+    with (tmp_path / "out" / "results.csv").open(encoding="utf-8-sig") as table:
+        assert [row["score"] for row in csv.DictReader(table)] == ["", str(left["score"]), "", str(right["score"])]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["analyze", ".", "--explain", "magic"], "'magic'"),
+        (["evaluate", "."], "images.csv"),
+        (["serve", "--host", "0.0.0.0"], "opens patient data"),
+        (["serve", "--port", "0", "--dicom-port", "11112"], "--dicom-caller"),
+        (["backup", "copy", "--data-dir", "mistyped"], "not a MammoLens data folder"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(tmp_path, arguments, words):
+    result = mammolens(*arguments, cwd=tmp_path, timeout=60)
+    assert result.returncode == 1 and words in result.stderr and "Traceback" not in result.stderr
+
+
+def test_accounts_are_managed_from_the_command_line(tmp_path):
+    typed = {"input": "a long password\n" * 2, "cwd": tmp_path, "start_new_session": True}
+    assert len(mammolens("token", "script", cwd=tmp_path).stdout.split()) == 1
+    assert mammolens("user", "add", "Chief", "--admin", **typed).returncode == 0
+    assert mammolens("user", "password", "chief", **typed).returncode == 0
+    mammolens("user", "set", "script", "disabled", cwd=tmp_path)
+    assert mammolens("user", "list", cwd=tmp_path).stdout == "Chief\tadministrator\nscript\tdisabled\n"
+
+
+def test_evaluate_writes_figures_and_a_self_contained_report(dataset, tmp_path):
+    result = printed("evaluate", dataset, "--report", tmp_path / "report.html")
+    assert result["detection"]["image_auc"]["value"] == result["findings"]["top_finding"]["value"] == 1
+    assert set(result["overlays"]) == {"gradcam", "lime", "shap", "disc"} and result["trained_on"] == []
+    html = (tmp_path / "report.html").read_text()
+    assert (
+        "ROC" in html and "data:image/jpeg" in html and "http" not in html.replace("base64", "").split("data:image")[0]
+    )
+
+
+def test_evaluate_takes_labels_alone_counts_refusals_and_flags_training_patients(dataset, tmp_path, analyzer):
+    seen = analyzer.card.training.patients[0]
+    rows = [f"{dataset}/images/0.png;{seen};test;no", f"{dataset}/images/1.png;B;test;yes", "gone.png;C;test;no"]
+    (tmp_path / "images.csv").write_text("\n".join(["Image;Patient;Split;Malignant", *rows]))
+    result = printed("evaluate", tmp_path)
+    assert (result["images"], len(result["refused"]), result["trained_on"], result["findings"]) == (2, 1, [seen], None)
+
+
+def test_another_systems_predictions_are_audited(dataset, tmp_path):
+    rows = ["image,score,theirs"]
+    for number, image in enumerate(read_dataset(dataset)):
+        left, top, right, bottom = astuple(image.lesions[0].box)
+        perfect = image.lesions[0].mask((640, 832))
+        np.save(
+            tmp_path / f"{number}.npy",
+            perfect if number == 1 else np.roll(perfect, 3 * (right - left + bottom - top), axis=0),
+        )
+        rows.append(f"{image.name},{[0.1, 0.9, 0.6, 0.4][number]},{number}.npy")
+    (tmp_path / "predictions.csv").write_text("\n".join(rows))
+    result = printed("evaluate", dataset, "--predictions", tmp_path, "--report", tmp_path / "report.html")
+    theirs = result["overlays"]["theirs"]
+    assert (result["bundle"], result["detection"]["image_auc"]["value"], theirs["pointing"]["value"]) == (
+        None,
+        0.75,
+        0.5,
+    )
+    assert theirs["best_dice"]["value"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_benchmark_measures_ours_and_stock_in_one_run():
+    result = printed("benchmark", "--count", "1", "--suites", "explanations,scoring,twins")
+    explanations = result["explanations"]
+    seconds, faithfulness = explanations["seconds_a_finding"], explanations["faithfulness"]
+    stock = sum(value for name, value in seconds.items() if name.startswith("stock"))
+    assert explanations["speedup"]["all_three"] == pytest.approx(
+        stock / (seconds["gradcam"] + seconds["lime and shap"]), rel=0.01
+    )
+    assert (
+        min(faithfulness[method]["value"] for method in ("gradcam", "lime", "shap")) > faithfulness["random"]["value"]
+    )
+    assert result["twins"]["mirrored"]["same_top_finding"] == result["scoring"]["images"] == 1
