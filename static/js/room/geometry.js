@@ -1,0 +1,29 @@
+// Shapes in pixels of the stored image.
+
+export function bounds(points) {
+  const [xs, ys] = [points.map(([x]) => x), points.map(([, y]) => y)];
+  return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+}
+
+export const corners = ([left, top, right, bottom]) => [[left, top], [right, bottom]];
+
+export function svg(tag, attributes = {}) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+/** A box and an ellipse are given by two opposite corners, and the rest by their vertices. */
+export function shapeElement(shape, points, attributes) {
+  const [left, top, right, bottom] = bounds(points);
+  const [width, height] = [right - left, bottom - top];
+  if (shape === "box") return svg("rect", { x: left, y: top, width, height, ...attributes });
+  if (shape === "ellipse") return svg("ellipse", { cx: left + width / 2, cy: top + height / 2, rx: width / 2, ry: height / 2, ...attributes });
+  return svg(shape === "line" ? "polyline" : "polygon", { points: points.join(" "), ...attributes });
+}
+
+export function lengthLabel([[x1, y1], [x2, y2]], spacing) {
+  const [across, down] = spacing ?? [1, 1];
+  const length = Math.hypot((x2 - x1) * across, (y2 - y1) * down);
+  return spacing ? `${length.toFixed(1)} mm` : `${length.toFixed(0)} px`;
+}

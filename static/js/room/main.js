@@ -1,0 +1,22 @@
+import { one } from "../common.js";
+import { attachControls } from "./controls.js";
+import { Room } from "./room.js";
+import { attachTools } from "./tools.js";
+
+const room = new Room(one("#room").dataset.case);
+attachControls(room);
+attachTools(room, room.stage);
+document.addEventListener("case-changed", () => room.refresh());
+
+// Leaving asks first if an ROI or a read has not reached the server.
+let typed = false;
+one("#read").addEventListener("input", () => (typed = true));
+one("#read").addEventListener("htmx:afterSwap", () => (typed = false));
+window.addEventListener("beforeunload", (event) => (room.rois.dirty || typed) && event.preventDefault());
+
+// htmx wires up the panels once the document has loaded.
+await new Promise((done) => (document.readyState === "complete" ? done() : document.addEventListener("DOMContentLoaded", () => setTimeout(done))));
+await room.refresh();
+const [, kind, id] = location.hash.match(/^#(finding|roi)-(.+)/) ?? [];
+if (kind === "finding") room.chooseFinding(Number(id), { zoom: true });
+if (kind === "roi") room.chooseRoi(id, { zoom: true });

@@ -1,0 +1,156 @@
+// What the pointer does on a pane. Each tool starts a drag, and returns what to do as it moves and ends.
+import { bounds } from "./geometry.js";
+import { handlesOf } from "./marks.js";
+import { Pane } from "./pane.js";
+
+const CLICK_PIXELS = 4;
+const MAGNIFICATION = 3;
+const MAX_POINTS = 1500;
+
+const distance = ([x1, y1], [x2, y2]) => Math.hypot(x2 - x1, y2 - y1);
+const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+const inside = (pane, [x, y]) => [clamp(x, 0, pane.view.width), clamp(y, 0, pane.view.height)];
+
+export function attachTools(room, stage) {
+  const setDraft = (draft) => {
+    room.draft = draft;
+    stage.drawMarks();
+  };
+
+  function finish(pane, shape, points) {
+    setDraft(null);
+    const [left, top, right, bottom] = bounds(points);
+    const enough = shape === "box" || shape === "ellipse" || points.length >= 3;
+    if (enough && Math.min(right - left, bottom - top) * pane.camera.zoom >= CLICK_PIXELS) room.addRoi({ image_id: pane.view.id, shape, points });
+  }
+
+  const cornered = (shape) => (pane, start) => ({
+    move: (at) => setDraft({ view: pane.view.id, shape, points: [inside(pane, start), inside(pane, at)] }),
+    end: (at) => finish(pane, shape, [inside(pane, start), inside(pane, at)]),
+  });
+
+  function reshape(pane, start, roi, handle) {
+    const moved = (at) => {
+      if (handle === undefined) return roi.points.map(([x, y]) => [x + at[0] - start[0], y + at[1] - start[1]]);
+      if (roi.shape !== "freehand") return roi.points.with(handle, at);
+      const [held, fixed] = [handlesOf(roi)[handle], handlesOf(roi)[1 - handle]];
+      return roi.points.map((point) => point.map((value, axis) => fixed[axis] + ((value - fixed[axis]) * (at[axis] - fixed[axis])) / (held[axis] - fixed[axis])));
+    };
+    return {
+      move: (at) => setDraft({ view: pane.view.id, replaces: roi.id, points: moved(at).map((point) => inside(pane, point)) }),
+      end: (_, clicked) => {
+        const points = room.draft?.points;
+        setDraft(null);
+        if (!clicked) room.rois.edit(roi.id, { ...roi, points });
+      },
+    };
+  }
+
+  const tools = {
+    pan(pane, start, { target, button }) {
+      const { handle, shape, mark } = button ? {} : target.dataset;
+      const chosen = room.rois.get(room.roi);
+      if (handle || (shape && shape === room.roi && chosen.editable)) return reshape(pane, start, chosen, handle && Number(handle));
+      return {
+        move([x, y]) {
+          pane.camera.x += start[0] - x;
+          pane.camera.y += start[1] - y;
+          stage.render();
+        },
+        end: (_, clicked) => clicked && (mark ? room.chooseFinding(Number(mark)) : room.chooseRoi(shape)),
+      };
+    },
+    window(pane, _, down) {
+      const { black, white } = pane.window;
+      return {
+        move(_, event) {
+          const span = clamp((white - black) * Math.exp((event.clientX - down.clientX) / 250), 0.002, 4);
+          const level = clamp((white + black) / 2 + ((event.clientY - down.clientY) / 400) * (white - black), -0.5, 1.5);
+          Object.assign(pane.window, { black: level - span / 2, white: level + span / 2 });
+          stage.render();
+        },
+      };
+    },
+    magnify(pane, start, down) {
+      const loupe = new Pane(pane.view, {}, pane.window);
+      loupe.element.classList.add("loupe");
+      pane.element.append(loupe.element);
+      const move = ([x, y], event) => {
+        const { left, top } = pane.element.getBoundingClientRect();
+        Object.assign(loupe.element.style, { left: `${event.clientX - left}px`, top: `${event.clientY - top}px` });
+        Object.assign(loupe.camera, { x, y, zoom: pane.camera.zoom * MAGNIFICATION });
+        loupe.render();
+      };
+      move(start, down);
+      return { move, end: () => loupe.element.remove() };
+    },
+    ruler: (pane, start) => ({
+      move(at) {
+        room.ruler = { view: pane.view.id, shape: "line", points: [start, at] };
+        stage.drawMarks();
+      },
+      end(_, clicked) {
+        if (clicked) room.ruler = null;
+        stage.drawMarks();
+      },
+    }),
+    box: cornered("box"),
+    ellipse: cornered("ellipse"),
+    freehand(pane, start) {
+      const points = [inside(pane, start)];
+      return {
+        move(at) {
+          if (distance(at, points.at(-1)) * pane.camera.zoom >= 3) points.push(inside(pane, at));
+          setDraft({ view: pane.view.id, shape: "line", points });
+        },
+        end: () => finish(pane, "freehand", points.filter((_, index) => index % Math.ceil(points.length / MAX_POINTS) === 0)),
+      };
+    },
+    polygon: (pane) => ({
+      end(at) {
+        const points = room.draft?.view === pane.view.id ? room.draft.corners : [];
+        const near = (point) => point && distance(at, point) * pane.camera.zoom < 2 * CLICK_PIXELS;
+        if (points.length >= 3 && (near(points[0]) || near(points.at(-1)))) return finish(pane, "polygon", points);
+        const corners = [...points, inside(pane, at)];
+        setDraft({ view: pane.view.id, shape: "line", points: corners, corners, close: () => finish(pane, "polygon", corners) });
+      },
+    }),
+    explain: (pane) => ({ end: (at) => room.explain(pane.view.id, [inside(pane, at)]) }),
+  };
+
+  const paneOf = (event) => event.target.closest("#stage > .pane")?.pane;
+  const LOOKING = ["pan", "window", "magnify"];
+  stage.element.addEventListener("pointerdown", (down) => {
+    const pane = paneOf(down);
+    if (!pane?.view.looks.length) return;
+    const name = [room.tool, "pan", "window"][down.button] ?? "pan";
+    const drag = tools[pane.study && !LOOKING.includes(name) ? "pan" : name](pane, pane.toStored(down), down);
+    if (!pane.study && room.view !== pane.view.id) room.set({ view: pane.view.id });
+    const listening = new AbortController();
+    const on = (type, handler) => document.addEventListener(type, handler, { signal: listening.signal });
+    on("pointermove", (event) => drag.move?.(pane.toStored(event), event));
+    on("pointerup", (event) => {
+      listening.abort();
+      drag.end?.(pane.toStored(event), Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < CLICK_PIXELS);
+    });
+    on("pointercancel", () => {
+      listening.abort();
+      setDraft(null);
+    });
+  });
+  stage.element.addEventListener("pointermove", (event) => {
+    const [pane, draft] = [paneOf(event), room.draft];
+    if (draft?.corners && pane?.view.id === draft.view) setDraft({ ...draft, points: [...draft.corners, pane.toStored(event)] });
+  });
+  stage.element.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      const pane = paneOf(event);
+      if (pane) stage.zoom(pane, Math.exp(-event.deltaY / 500), pane.toStored(event));
+    },
+    { passive: false },
+  );
+  stage.element.addEventListener("dblclick", () => room.tool === "pan" && !room.roi && room.toggleFullSize());
+  stage.element.addEventListener("contextmenu", (event) => event.preventDefault());
+}

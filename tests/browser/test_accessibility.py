@@ -1,0 +1,39 @@
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.images import png
+from tests.support.room import draw_around, open_case
+
+
+def serious(page):
+    found = Axe().run(page).response["violations"]
+    return [
+        (page.url, item["id"], item["nodes"][0]["html"]) for item in found if item["impact"] in ("serious", "critical")
+    ]
+
+
+def test_no_page_has_a_serious_accessibility_fault(page, server):
+    open_case(page, server, {"L-CC.png": png()})
+    page.keyboard.press("j")
+    expect(page.locator(".neighbour").first).to_be_visible()
+    faults = serious(page)
+    draw_around(page, page.locator(".marks .finding.chosen"))
+    expect(page.locator(".overlap")).to_be_visible()
+    for tab in ("ROIs", "Read", "Case"):
+        page.get_by_role("tab", name=tab).click()
+        faults += serious(page)
+    for url in (
+        "/",
+        "/atlas",
+        "/agreement?everything=true",
+        "/teaching",
+        "/model",
+        "/admin",
+        "/admin/audit",
+        "/account",
+        "/api/docs",
+        "/login",
+    ):
+        page.goto(url)
+        faults += serious(page)
+    assert faults == []
