@@ -1,6 +1,7 @@
 """Readers and administrators."""
 
 import threading
+import zlib
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import cache
@@ -90,8 +91,8 @@ def set_up(db: Session, secret: str, name: str, password: str) -> User:
 def authenticate(db: Session, name: str, password: str) -> User:
     with _checking:
         user = named(db, name)
-        # What was typed for an unknown name may be a password, so it is not kept.
-        actor = user.name if user else "(unknown name)"
+        # An unknown name is throttled like any other. It may be a mistyped password, so only 16 bits of it are kept.
+        actor = user.name if user else f"(unknown name {zlib.crc32(name.casefold().encode()) % 2**16:04x})"
         failures = select(func.count()).select_from(AuditEvent).filter_by(case_id="", actor=actor, action=FAILED)
         if (db.scalar(failures.where(AuditEvent.at > now() - FAILURE_WINDOW)) or 0) >= MAX_FAILURES:
             raise Throttled("Too many failed attempts. Wait five minutes, then try again.")

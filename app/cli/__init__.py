@@ -32,7 +32,17 @@ for command in (
 cli.add_typer(accounts.users, name="user")
 cli.add_typer(dataset.datasets, name="dataset")
 
-RESEARCH_MODULES = {"torch", "torchvision", "lime", "shap", "pytorch_grad_cam", "onnx", "huggingface_hub", "umap"}
+RESEARCH_MODULES = {
+    "torch",
+    "torchvision",
+    "lime",
+    "shap",
+    "pytorch_grad_cam",
+    "onnx",
+    "huggingface_hub",
+    "umap",
+    "sklearn",
+}
 
 
 def main() -> None:

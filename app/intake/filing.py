@@ -56,10 +56,8 @@ def receive(
             for file in staging.files:
                 case, is_new = _place(site, db, file, plain, "" if one_study else study_name(file.name))
                 if case not in db:
-                    case.blind, case.uploader_id = (
-                        blind or site.settings.blind,
-                        sender.id if isinstance(sender, User) else None,
-                    )
+                    case.blind, case.uploader_id = site.settings.blind, sender.id if isinstance(sender, User) else None
+                case.blind |= blind  # A study that is already stored must not open revealed either.
                 if is_new:
                     for_disk.append(file.digest)
                     add_image(site, db, case, file)

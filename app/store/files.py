@@ -22,6 +22,9 @@ class DataFolder:
         )
         if not create:
             return
+        # Both are swept, so they must not be someone else's.
+        if (self.cache.exists() or self.scratch.exists()) and not self.originals.exists():
+            raise InputError(f"{root} holds other files under cache or scratch. Choose a folder for MammoLens alone.")
         try:
             for folder in (self.root, self.originals, self.cache, self.pictures, self.scratch):
                 folder.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -16,6 +16,7 @@ FRAME_STEP = 32
 MASK_SIDE = 384
 SHADING_SIGMA = 48
 MAX_FRAME_PIXELS = 8 * BREAST_SIDE**2
+MAX_ELONGATION = 12
 NO_BREAST = "no breast was found in it"
 
 
@@ -36,6 +37,8 @@ def prepare(pixels: Integers, table: Integers) -> Prepared:
     box = content_box(pixels)
     if box is None:
         raise NotAssessable("it is blank")
+    if min(pixels[box.slices].shape) < box.longest_side / MAX_ELONGATION:
+        raise NotAssessable(NO_BREAST)
     content: Floats = table.astype(np.float32).take(_shrink_by_halves(pixels[box.slices]))
     small = resize(content, fit_within(content.shape[::-1], MASK_SIDE))
     mask = breast_mask(small)
@@ -57,7 +60,7 @@ def prepare(pixels: Integers, table: Integers) -> Prepared:
 
 def _shrink_by_halves(pixels: Integers) -> Integers:
     """Halving is the one resize that costs next to nothing on a full-size image."""
-    while max(pixels.shape) >= 2600 and min(pixels.shape) >= 4:
+    while max(pixels.shape) >= 2600:
         height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
         pixels = resize(pixels[: 2 * height, : 2 * width], (width, height))
     return pixels
@@ -83,7 +86,7 @@ def _without_lines(image: Floats, breast: Mask) -> Floats:
     for _ in range(2):
         ridge = np.where(breast, image - cv2.blur(image, (1, 7)), np.inf)
         counts = breast.sum(axis=1)
-        median = np.sort(ridge, axis=1)[np.arange(len(ridge)), counts // 2 - (counts == ridge.shape[1])]
+        median = np.sort(ridge, axis=1)[np.arange(len(ridge)), counts // 2]
         median = np.where(counts >= 100, median, 0)
         excess = np.abs(median) - 5 * np.median(np.abs(median[counts > 0]))
         excess[np.flatnonzero(counts)[[0, 1, 2, 3, -4, -3, -2, -1]]] = 0

@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
@@ -69,7 +70,7 @@ def usable_cores() -> int:
 
 
 def has_gpu() -> bool:
-    if shutil.which("nvidia-smi") is None:  # Spares CPU machines the seconds that torch takes to import.
+    if not (shutil.which("nvidia-smi") and find_spec("torch")):  # Spares other machines the import of torch.
         return False
     import torch
 

@@ -54,3 +54,9 @@ def test_a_changed_original_is_found_and_never_restored(reader, site, tmp_path):
     backup.back_up(site, tmp_path / "backup")
     with pytest.raises(InputError, match="backup is damaged"):
         backup.restore(tmp_path / "backup", Site(Settings(data_dir=tmp_path / "new")))
+
+
+def test_someone_elses_cache_is_never_taken_over(tmp_path):
+    (tmp_path / "cache").mkdir()
+    with pytest.raises(InputError, match="holds other files"):
+        Site(Settings(data_dir=tmp_path))

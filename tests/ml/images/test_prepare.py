@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ml.errors import NotAssessable
 from ml.images.geometry import Frame, cut, ellipse, fill_polygon, paste
+from ml.images.plausibility import check_plausible
 from ml.images.prepare import prepare
 from tests.support.images import breast
 
@@ -51,3 +53,17 @@ def test_a_label_a_film_edge_and_a_line_are_removed():
 def test_brightness_and_contrast_make_no_difference():
     pixels = breast()[0]
     assert np.allclose(prepare(pixels, TABLE).image, prepare(pixels, TABLE // 2 + 9000).image, atol=0.05)
+
+
+@given(
+    st.sampled_from([1, 2, 3, 9, 60, 700, 3000]),
+    st.sampled_from([1, 2, 3, 9, 60, 700]),
+    st.integers(2, 9),
+    st.integers(0, 99),
+)
+def test_any_pattern_of_blocks_is_turned_away_with_a_reason(height, width, blocks, seed):
+    rng = np.random.default_rng(seed)
+    pattern = (rng.random((blocks, blocks)) > rng.random()) * rng.integers(0, 4096, (blocks, blocks))
+    pixels = pattern[np.ix_(np.arange(height) * blocks // height, np.arange(width) * blocks // width)].astype(np.uint16)
+    with pytest.raises(NotAssessable):
+        check_plausible(prepare(pixels.T if seed % 2 else pixels, TABLE))
