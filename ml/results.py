@@ -53,6 +53,5 @@ def finding_json(finding: Finding, bundle: Bundle, atlas: Atlas | None, without:
 
 
 def breast_score(view_scores: Sequence[float]) -> float:
-    """The mean of the views' log-odds: a true lesion tends to show in both, and an overlap of tissue in one."""
-    scores = np.clip(view_scores, 1e-4, 1 - 1e-4)
-    return round(float(1 / (1 + np.exp(-np.log(scores / (1 - scores)).mean()))), 4)
+    """That of its most suspicious view. On val this did as well as the mean, which would dilute a one-view cancer."""
+    return max(view_scores)

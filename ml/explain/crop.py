@@ -18,7 +18,7 @@ from ml.model.scan import reading_weights
 SAMPLED = ("lime", "shap")
 GRID = 64
 SEGMENTS = 36
-CENTRAL = 12
+CENTRAL = 8
 FEATHER = 2.5
 
 

@@ -35,7 +35,7 @@ class Box:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     def contains(self, x: float, y: float) -> bool:
-        return self.left <= x < self.right and self.top <= y < self.bottom
+        return bool(self.left <= x < self.right and self.top <= y < self.bottom)
 
 
 @dataclass(frozen=True, slots=True)

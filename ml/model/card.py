@@ -31,7 +31,7 @@ class Card(BaseModel):
     slope: float = 1
     intercept: float = 0
     finding_threshold: float = -2
-    """The log-odds of a lesion from which a candidate is shown as a finding."""
+    """The salience from which a candidate is shown as a finding."""
     decision_threshold: float = 0.5
     band_edges: tuple[float, float] = (1 / 3, 2 / 3)
     overlay_thresholds: dict[str, float] = {}

@@ -6,13 +6,21 @@ from ml.arrays import Floats
 from ml.datasets.lexicon import DESCRIPTORS
 from ml.model.card import Card
 
+# Both weights were chosen on the val splits.
+PRESENCE_IN_SCORE = 0.7
+GRADE_IN_SALIENCE = 0.5
+
+
+def _presence_and_grade(card: Card, outputs: Floats) -> tuple[float, float]:
+    logits = card.logits(outputs)
+    # The head that learnt radiologists' assessments is a second opinion on the grade.
+    return float(card.classes.presence(logits)), float(card.classes.grade(logits) + outputs[-1]) / 2
+
 
 def evidence(card: Card, outputs: Floats) -> float:
     """Uncalibrated log-odds that a place holds a lesion and that the lesion is malignant."""
-    logits = card.logits(outputs)
-    # The head that learnt radiologists' assessments is a second opinion on the grade.
-    grade = (card.classes.grade(logits) + outputs[-1]) / 2
-    log_chance = -np.logaddexp(0, -card.classes.presence(logits)) - np.logaddexp(0, -grade)
+    presence, grade = _presence_and_grade(card, outputs)
+    log_chance = -PRESENCE_IN_SCORE * np.logaddexp(0, -presence) - np.logaddexp(0, -grade)
     return float(log_chance - np.log(-np.expm1(min(log_chance, -1e-9))))
 
 
@@ -30,8 +38,9 @@ def descriptors(card: Card, outputs: Floats) -> dict[str, str]:
 
 
 def salience(card: Card, outputs: Floats) -> float:
-    """What decides whether a candidate is marked: the log-odds of a lesion, benign or malignant."""
-    return float(card.classes.presence(card.logits(outputs)))
+    """What decides whether a candidate is marked: a clear lesion of any grade, or a fainter one that looks malignant."""
+    presence, grade = _presence_and_grade(card, outputs)
+    return presence + GRADE_IN_SALIENCE * grade
 
 
 def is_finding(card: Card, outputs: Floats) -> bool:

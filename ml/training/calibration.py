@@ -15,8 +15,8 @@ from ml.evaluation.records import THRESHOLDS, Record, measure
 from ml.explain.overlays import METHODS
 from ml.model.card import Card
 
-FALSE_FINDINGS_PER_IMAGE = 0.6
-FINDINGS_PER_NORMAL_IMAGE = 0.45
+FALSE_FINDINGS_PER_IMAGE = 0.7
+FINDINGS_PER_NORMAL_IMAGE = 0.5
 BAND_SHARE = 0.1
 """The lower band holds this share of the cancers, and the higher band this share of the rest."""
 

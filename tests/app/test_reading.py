@@ -115,13 +115,13 @@ def test_a_blind_read_withholds_everything_until_the_first_read(reader, admin):
 
 def test_signing_freezes_the_read_and_a_late_view_does_not_change_it(reader):
     study = {"StudyInstanceUID": "1.2.3", "PatientID": "A1"}
-    case = reader.analysed({"a.dcm": dicom(**study)})
+    case = reader.analysed({"a.dcm": dicom(breast(mass="")[0], **study)})
     reader.draw(case["images"][0], ON_MASS)
     reader.save_read(case, impression="first words", sign=True)
     assert reader.post(f"/cases/{case['id']}/read", data={"birads_left": "1"}).status_code == 409
     assert reader.draw(case["images"][0], ELSEWHERE, version=1).status_code == 403
-    later = reader.analysed({"b.dcm": dicom(breast(view="MLO", mass="")[0], ViewPosition="MLO", **study)})
-    assert later["id"] == case["id"] and later["breasts"][0]["score"] < case["breasts"][0]["score"]
+    later = reader.analysed({"b.dcm": dicom(breast(view="MLO")[0], ViewPosition="MLO", **study)})
+    assert later["id"] == case["id"] and later["breasts"][0]["score"] > case["breasts"][0]["score"]
     assert f"Scores at signing: L {case['breasts'][0]['score']:.2f}" in reader.page(f"/cases/{case['id']}/read").text
     reader.save_read(case, impression="second thoughts")
     reads = [(read["kind"], read["impression"], read["signed"]) for read in reader.case(case["id"])["reads"]]
