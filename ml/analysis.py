@@ -17,7 +17,7 @@ from ml.images.mammogram import Header, Mammogram
 from ml.images.plausibility import check_plausible
 from ml.images.prepare import Prepared, prepare
 from ml.model import scoring
-from ml.model.bundle import INT8, WEIGHTS, Bundle, load_bundle
+from ml.model.bundle import WEIGHTS, Bundle, load_bundle
 from ml.model.runtime import Int8Runtime, Runtime, has_gpu
 from ml.model.scan import Candidate, Scan, candidates, read_at, scan
 from ml.results import Finding
@@ -132,7 +132,7 @@ def _best_runtime(bundle: Bundle) -> Runtime:
         from ml.model.float_runtime import FloatRuntime, load_network
 
         return FloatRuntime(load_network(bundle.folder / WEIGHTS), "cuda")
-    return Int8Runtime(bundle.folder / INT8)
+    return Int8Runtime(bundle.folder)
 
 
 def _stored(prepared: Prepared, values: Floats) -> Floats:

@@ -20,7 +20,7 @@ def faithfulness(runtime: Runtime, card: Card, crop: Floats, values: Floats) -> 
     first = rank < crop.size * np.arange(1, STEPS)[:, None, None] / STEPS
     areas = []
     for fill in (cv2.GaussianBlur(crop, (0, 0), BLUR_SIGMA), np.full_like(crop, crop.mean())):
-        inserted, deleted = (expit(log_odds(runtime, card, np.where(kept, crop, fill))) for kept in (first, ~first))
+        inserted, deleted = (expit(log_odds(card, runtime(np.where(kept, crop, fill)))) for kept in (first, ~first))
         areas.append((inserted - deleted).sum() / STEPS)
     return float(np.mean(areas))
 

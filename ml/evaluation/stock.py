@@ -53,7 +53,7 @@ class Stock:
         )
 
     def _classify(self, pictures: Floats) -> Floats:
-        chance = expit(log_odds(self.runtime, self.card, pictures[..., 0] * 8 - 4))
+        chance = expit(log_odds(self.card, self.runtime(pictures[..., 0] * 8 - 4)))
         return np.c_[1 - chance, chance]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ml.arrays import Floats, Integers, Mask
 
-BUDGET = 224
+BUDGET = 192
 """Masked copies for one finding."""
 
 

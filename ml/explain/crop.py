@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 from skimage.segmentation import slic
 
-from ml.arrays import Floats, Mask
+from ml.arrays import Floats
 from ml.explain.coalitions import play
 from ml.explain.lime import lime_weights
 from ml.explain.shap import shap_values
 from ml.images.geometry import resize
 from ml.model.card import Card
-from ml.model.runtime import Runtime
+from ml.model.runtime import CELL, EARLY_CELL, Answers, Runtime
 from ml.model.scan import reading_weights
 
 SAMPLED = ("lime", "shap")
@@ -27,10 +27,10 @@ def crop_side(outline: Floats) -> int:
     return int(np.clip(np.ceil(1.4 * np.ptp(outline, axis=0).max() / 32) * 32, 128, 224))
 
 
-def log_odds(runtime: Runtime, card: Card, crops: Floats) -> Floats:
+def log_odds(card: Card, answers: Answers) -> Floats:
     """What is explained: the log-odds of malignancy at each crop's centre."""
-    logits = card.logits(runtime(crops).outputs)
-    side = crops.shape[1]
+    logits = card.logits(answers.outputs)
+    side = logits.shape[1] * CELL
     weights = reading_weights(logits.shape[1:], side / 2, side / 2, side / 10)
     return card.classes.malignancy(np.tensordot(weights, logits, axes=((0, 1), (1, 2))))
 
@@ -52,15 +52,14 @@ def segment(crop: Floats) -> Floats:
     return np.stack([resize(mask, crop.shape) for mask in masks])
 
 
-def masked(crop: Floats, segments: Floats, kept: Mask) -> Floats:
-    """A copy for each row of `kept`. Zero is the breast's local mean, so a masked segment is flat tissue."""
-    return np.tensordot(kept.astype(np.float32), segments, 1) * crop
-
-
 def attributions(runtime: Runtime, card: Card, crop: Floats, *, seed: int = 0) -> dict[str, Floats]:
     """LIME's and SHAP's maps of a crop: each segment's value spread over its pixels, positive for malignancy."""
     segments = segment(crop)
-    game = play(lambda kept: log_odds(runtime, card, masked(crop, segments, kept)), len(segments), seed=seed)
+    cells = len(crop) // EARLY_CELL
+    coarse = np.stack([resize(mask, (cells, cells)) for mask in segments])
+    game = play(
+        lambda kept: log_odds(card, runtime.masked(crop, np.tensordot(kept, coarse, 1))), len(coarse), seed=seed
+    )
     # A linear surrogate fits log-odds best. Shapley values share out the probability, as the shap library's do.
     values = {"lime": lime_weights(game), "shap": shap_values(replace(game, values=1 / (1 + np.exp(-game.values))))}
     return {

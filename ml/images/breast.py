@@ -6,8 +6,11 @@ import numpy as np
 from ml.arrays import Floats, Integers, Mask
 from ml.images.geometry import Box
 
-SKIN_LEVEL = 0.14
-"""Where the breast begins, between the background's brightness and the tissue's."""
+TEXTURES, SKIN_LEVELS = (0.04, 0.07), (0.14, 0.02)
+"""Where the breast begins, between the background's brightness and the tissue's, by the strength of its texture.
+
+A smooth film has a haze beyond the skin. A sharpened digital image has none, and its fat can be nearly black.
+"""
 
 
 def content_box(pixels: Integers) -> Box | None:
@@ -27,12 +30,14 @@ def breast_mask(image: Floats) -> Mask:
     smooth = cv2.GaussianBlur(image, (0, 0), 1.0)
     dark = np.percentile(smooth, 2)
     mask = smooth > smooth.mean()
+    detail = np.abs(image - cv2.GaussianBlur(image, (0, 0), 2.0))
     # The tissue's level is taken again inside the first mask, where labels and air can't move it.
     for _ in range(3):
         if not mask.any():
             break
         tissue = np.percentile(smooth[mask], 35)
-        mask = _largest_thick_region((smooth > dark + SKIN_LEVEL * (tissue - dark)) & ~_film_edges(image, tissue))
+        level = np.interp(np.median(detail[mask]) / max(tissue - dark, 1e-6), TEXTURES, SKIN_LEVELS)
+        mask = _largest_thick_region((smooth > dark + level * (tissue - dark)) & ~_film_edges(image, tissue))
     return mask
 
 

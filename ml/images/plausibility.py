@@ -7,6 +7,7 @@ from ml.errors import NotAssessable
 from ml.images.prepare import BREAST_SIDE, Prepared
 
 MIN_BREAST_SIDE = 120
+BLACK_AIR = 0.03
 USUAL = {
     "filling": (0.4, 0.9),
     "tallness": (1.12, 7),
@@ -17,15 +18,19 @@ USUAL = {
     "edginess": (2.5, 7),
     "air": (0, 0.3),
 }
-"""About 499 in 500 train and val images of CBIS-DDSM, MIAS and CDD-CESM lie within each range."""
+"""Nearly all images of CBIS-DDSM, MIAS and CDD-CESM lie within each range."""
 NEVER = {"tallness": (0.8, 12), "taper": (0, 0.85), "slope": (0.15, 3.5), "edginess": (1.5, 14)}
 """None of them lies outside these."""
+BOXY = {"filling", "tallness", "taper"}
+"""A breast that overflows the detector is unusual in all of these at once."""
 
 
 def check_plausible(prepared: Prepared) -> None:
     """A film's edge or label can put one trait out of range, but hardly ever two."""
     found = traits(prepared)
     unusual = {name for name, (low, high) in USUAL.items() if not low <= found[name] <= high}
+    if found["air"] < BLACK_AIR and unusual <= BOXY:
+        unusual = set()
     impossible = any(not low <= found[name] <= high for name, (low, high) in NEVER.items())
     if impossible or len(unusual) > 1:
         raise NotAssessable(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ml.arrays import Floats, Integers, Mask
 from ml.errors import NotAssessable
@@ -84,13 +85,14 @@ def _frame(mask: Mask, box: Box, stored_size: tuple[int, int]) -> Frame:
 def _without_lines(image: Floats, breast: Mask) -> Floats:
     """Removes scanner lines: thin ridges that keep their height along a whole row or column."""
     for _ in range(2):
-        ridge = np.where(breast, image - cv2.blur(image, (1, 7)), np.inf)
         counts = breast.sum(axis=1)
-        median = np.sort(ridge, axis=1)[np.arange(len(ridge)), counts // 2]
-        median = np.where(counts >= 100, median, 0)
-        excess = np.abs(median) - 5 * np.median(np.abs(median[counts > 0]))
+        steps = np.sort(np.where(breast, np.diff(image, axis=0, prepend=image[:1]), np.inf), axis=1)
+        step = np.where(counts >= 100, steps[np.arange(len(steps)), counts // 2], 0)
+        profile = np.cumsum(step)
+        ridge = profile - np.median(sliding_window_view(np.pad(profile, 4, "edge"), 9), axis=1)
+        excess = np.abs(ridge) - 5 * np.median(np.abs(np.diff(step[counts > 0])))
         excess[np.flatnonzero(counts)[[0, 1, 2, 3, -4, -3, -2, -1]]] = 0
-        image = image - (np.sign(median) * excess.clip(0))[:, None].astype(np.float32)
+        image = image - (np.sign(ridge) * excess.clip(0))[:, None].astype(np.float32)
         image, breast = np.ascontiguousarray(image.T), breast.T
     return image
 

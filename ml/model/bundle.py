@@ -11,7 +11,9 @@ from ml.model.card import FORMAT, Card
 from ml.similar.atlas import ARRAYS, FACTS, Atlas, load_atlas
 
 SHIPPED = Path(__file__).parent.parent / "bundle"
-CARD, WEIGHTS, INT8 = "card.json", "weights.safetensors", "int8.onnx"
+CARD, WEIGHTS = "card.json", "weights.safetensors"
+INT8 = "int8-early.onnx", "int8-late.onnx"
+FILES = WEIGHTS, *INT8, ARRAYS, FACTS
 FIGURES = "figures"
 """A subfolder for the output of `evaluate --json`. It is no part of the bundle's identity."""
 
@@ -44,7 +46,7 @@ def load_bundle(folder: Path | None = None) -> Bundle:
         if stored["format"] > FORMAT:
             raise BadBundle(f"The model in {folder} has format {stored['format']}. Upgrade MammoLens to load it.")
         card = Card.model_validate(stored)
-        for name in (WEIGHTS, INT8, ARRAYS, FACTS):
+        for name in FILES:
             if file_digest(folder / name) != card.files[name]:
                 raise BadBundle(f"{folder / name} is damaged: it does not match {CARD}. Copy the model again.")
     except OSError as error:
@@ -56,8 +58,6 @@ def load_bundle(folder: Path | None = None) -> Bundle:
 
 def seal_bundle(folder: Path, card: Card) -> Bundle:
     """Write the card, with the hashes of the files already in the folder."""
-    card = card.model_copy(
-        update={"files": {name: file_digest(folder / name) for name in (WEIGHTS, INT8, ARRAYS, FACTS)}}
-    )
+    card = card.model_copy(update={"files": {name: file_digest(folder / name) for name in FILES}})
     (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
     return load_bundle(folder)

@@ -1,14 +1,14 @@
 """The network in fp32 torch: the runtime on a GPU, and the reference that int8 is measured against."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file
 
 from ml.arrays import Floats
 from ml.model.network import EXTRA_OUTPUTS, Network
-from ml.model.runtime import BATCH_PIXELS, Answers
+from ml.model.runtime import Runtime
 
 
 def load_network(weights: Path) -> Network:
@@ -18,14 +18,17 @@ def load_network(weights: Path) -> Network:
     return network.eval()
 
 
-class FloatRuntime:
+class FloatRuntime(Runtime):
     def __init__(self, network: Network, device: str = "cpu") -> None:
         self.network = network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         self.device = device
+        self.batch_pixels *= 1 if device == "cpu" else 16
 
     @torch.inference_mode()
-    def __call__(self, images: Floats) -> Answers:
-        step = max(1, (1 if self.device == "cpu" else 16) * BATCH_PIXELS // images[0].size)
-        stack = torch.from_numpy(np.ascontiguousarray(images[:, None], np.float32)).to(self.device)
-        features = torch.cat([self.network.features(batch) for batch in stack.split(step)])
-        return Answers(*(part.permute(0, 2, 3, 1).cpu().numpy() for part in (self.network.head(features), features)))
+    def early(self, images: Floats) -> Floats:
+        return self.network.early(torch.from_numpy(images[:, None]).to(self.device)).cpu().numpy()
+
+    @torch.inference_mode()
+    def late(self, maps: Floats) -> Sequence[Floats]:
+        features = self.network.features(torch.from_numpy(maps).to(self.device))
+        return self.network.head(features).cpu().numpy(), features.cpu().numpy()

@@ -9,6 +9,8 @@ from ml.datasets.lexicon import MARGINS, SHAPES
 WIDTH = 192
 EXTRA_OUTPUTS = len(SHAPES) + len(MARGINS) + 1
 """After the classes come shape, margins and the radiologist's assessment."""
+EARLY_BLOCKS = 2
+"""Of `layer2`. On val, masking any later was less faithful, and any earlier was slower."""
 
 
 class Network(nn.Module):
@@ -25,16 +27,26 @@ class Network(nn.Module):
         self.neck = _block(WIDTH, 3)
         self.head = nn.Conv2d(WIDTH, classes + EXTRA_OUTPUTS, 1)
 
-    def features(self, images: Tensor) -> Tensor:
-        """The neck's feature maps for images whose sides are multiples of 32."""
+    def early(self, images: Tensor) -> Tensor:
+        """The maps of edges and textures that LIME and SHAP mask, for images whose sides are multiples of 32."""
         net = self.resnet
-        layer3 = net.layer3(net.layer2(net.layer1(net.maxpool(net.relu(net.bn1(net.conv1(images)))))))
+        maps: Tensor = net.layer1(net.maxpool(net.relu(net.bn1(net.conv1(images)))))
+        for block in list(net.layer2)[:EARLY_BLOCKS]:
+            maps = block(maps)
+        return maps
+
+    def features(self, maps: Tensor) -> Tensor:
+        """From the early maps to the neck's."""
+        net = self.resnet
+        for block in list(net.layer2)[EARLY_BLOCKS:]:
+            maps = block(maps)
+        layer3 = net.layer3(maps)
         coarse = nn.functional.interpolate(self.coarse(net.layer4(layer3)), scale_factor=2.0)
         neck: Tensor = self.neck(self.fine(layer3) + coarse)
         return neck
 
     def forward(self, images: Tensor) -> Tensor:
-        neck = self.features(images)
+        neck = self.features(self.early(images))
         # The logits are small differences of large sums, which bf16 would round away.
         with torch.autocast(images.device.type, enabled=False):
             logits: Tensor = self.head(neck.float())

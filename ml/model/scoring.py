@@ -38,7 +38,7 @@ def descriptors(card: Card, outputs: Floats) -> dict[str, str]:
 
 
 def salience(card: Card, outputs: Floats) -> float:
-    """What decides whether a candidate is marked: a clear lesion of any grade, or a fainter one that looks malignant."""
+    """Whether to mark a candidate: a clear lesion of any grade, or a fainter one that looks malignant."""
     presence, grade = _presence_and_grade(card, outputs)
     return presence + GRADE_IN_SALIENCE * grade
 

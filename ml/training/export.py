@@ -9,9 +9,8 @@ from safetensors.torch import save
 from ml.analysis import Analyzer
 from ml.arrays import Floats
 from ml.datasets.folder import LabelledImage
-from ml.explain.crop import masked, segment
 from ml.images.geometry import cut
-from ml.model.bundle import INT8, WEIGHTS, Bundle, seal_bundle
+from ml.model.bundle import WEIGHTS, Bundle, seal_bundle
 from ml.model.card import Card
 from ml.model.float_runtime import load_network
 from ml.model.network import Network
@@ -41,8 +40,8 @@ def export(
         for name, value in network.state_dict().items()
     }
     (folder / WEIGHTS).write_bytes(save(state))
-    write_int8(load_network(folder / WEIGHTS), range_batches(train), folder / INT8)
-    runtime, classes = Int8Runtime(folder / INT8), card.classes
+    write_int8(load_network(folder / WEIGHTS), range_batches(train), folder)
+    runtime, classes = Int8Runtime(folder), card.classes
 
     held_out = read_patches(runtime, val, classes)
     atlas = build_atlas(read_patches(runtime, train, classes), held_out, classes)
@@ -56,15 +55,14 @@ def export(
 
 
 def range_batches(examples: Sequence[Example]) -> list[Floats]:
-    """Lesions as they are, in another unit's look and masked as LIME and SHAP mask them, and plain tissue."""
+    """Lesions as they are and in another unit's look, and plain tissue."""
     rng, batches = np.random.default_rng(0), []
     spots = [(example, spot) for example in examples for spot in example.spots]
     for _ in range(min(RANGE_BATCHES, len(spots))):
         crops = []
-        for example, spot in (spots[number] for number in rng.integers(len(spots), size=2)):
+        for example, spot in (spots[number] for number in rng.integers(len(spots), size=3)):
             crop = cut(example.image, spot.x, spot.y, 160)
-            segments = segment(crop)
-            crops += [crop, random_look(crop, rng), *masked(crop, segments, rng.random((1, len(segments))) < 0.5)]
+            crops += [crop, random_look(crop, rng)]
             crops.append(cut(example.image, *bright_point(example, rng), 160))
         batches.append(np.stack(crops))
     return batches

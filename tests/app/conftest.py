@@ -55,9 +55,15 @@ class Remembering:
         self.runtime, self.answers = runtime, {}
 
     def __call__(self, images):
-        key = hash(images.tobytes())
+        return self._once(self.runtime, images)
+
+    def masked(self, image, kept):
+        return self._once(self.runtime.masked, image, kept)
+
+    def _once(self, ask, *arrays):
+        key = hash(tuple(array.tobytes() for array in arrays))
         if key not in self.answers:
-            self.answers[key] = self.runtime(images)
+            self.answers[key] = ask(*arrays)
         return self.answers[key]
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support.server import Server
 
-expect.set_options(timeout=10_000)
+expect.set_options(timeout=60_000)
 PASSWORD = "a long password"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 

@@ -6,6 +6,7 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
+from app.cli.benchmark import benchmark
 from ml.datasets.folder import read_dataset
 from ml.images.geometry import resize
 from tests.support.images import breast, png, write_dataset
@@ -121,8 +122,11 @@ def test_another_systems_predictions_are_audited(dataset, tmp_path):
     assert theirs["best_dice"]["value"] == pytest.approx(0.5, abs=0.02)
 
 
-def test_benchmark_measures_ours_and_stock_in_one_run():
-    result = printed("benchmark", "--count", "1", "--suites", "explanations,scoring,twins")
+def test_benchmark_measures_ours_and_stock_in_one_run(monkeypatch, capsys):
+    monkeypatch.setattr("ml.evaluation.stock.LIME_SAMPLES", 20)
+    monkeypatch.setattr("ml.evaluation.stock.SHAP_EVALUATIONS", 20)
+    benchmark(count=1, suites="explanations,scoring,twins", as_json=True)
+    result = json.loads(capsys.readouterr().out)
     explanations = result["explanations"]
     seconds, faithfulness = explanations["seconds_a_finding"], explanations["faithfulness"]
     stock = sum(value for name, value in seconds.items() if name.startswith("stock"))

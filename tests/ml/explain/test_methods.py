@@ -12,7 +12,7 @@ from ml.evaluation.stock import Stock
 from ml.evaluation.subjects import Subject
 from ml.explain.coalitions import BUDGET, play
 from ml.explain.colours import coloured
-from ml.explain.crop import masked, segment
+from ml.explain.crop import segment
 from ml.explain.gradcam import gradcam
 from ml.explain.lime import lime_weights
 from ml.explain.overlays import consensus, disagreement
@@ -20,6 +20,7 @@ from ml.explain.shap import shap_values
 from ml.images.geometry import resize
 from ml.model.bundle import SHIPPED, WEIGHTS
 from ml.model.float_runtime import FloatRuntime, load_network
+from ml.model.runtime import EARLY_CELL
 from tests.support.images import mammogram
 
 seeds = st.integers(0, 1000)
@@ -84,10 +85,10 @@ def test_lime_weights_match_lime_on_the_same_samples(players, seed):
     assert lime_weights(game) == pytest.approx([weight for _, weight in sorted(theirs)], abs=1e-8)
 
 
-def test_keeping_every_segment_gives_the_crop_and_none_gives_flat_tissue(crop):
-    segments = segment(crop)
-    whole, nothing = masked(crop, segments, np.array([[True], [False]]).repeat(len(segments), axis=1))
-    assert np.allclose(whole, crop, atol=1e-4) and not nothing.any()
+def test_keeping_every_segment_answers_as_the_crop_does_and_none_as_flat_tissue(analyzer, crop):
+    everything = resize(segment(crop).sum(axis=0), (len(crop) // EARLY_CELL,) * 2)
+    masked = analyzer.runtime.masked(crop, np.stack([everything, 0 * everything]))
+    assert np.allclose(masked.outputs, analyzer.runtime(np.stack([crop, 0 * crop])).outputs, atol=1e-4)
 
 
 def test_consensus_and_its_words():

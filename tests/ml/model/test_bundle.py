@@ -2,11 +2,11 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 
 from ml.analysis import Analyzer
 from ml.errors import BadBundle
-from ml.model import runtime
 from ml.model.bundle import CARD, FIGURES, INT8, SHIPPED, WEIGHTS, load_bundle
 from ml.model.classes import Classes
 from ml.model.float_runtime import FloatRuntime, load_network
@@ -15,9 +15,9 @@ from tests.support.images import mammogram
 
 def test_a_damaged_newer_or_missing_bundle_is_refused(tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "bundle")
-    with (folder / INT8).open("r+b") as file:
+    with (folder / INT8[0]).open("r+b") as file:
         file.write(b"rot")
-    with pytest.raises(BadBundle, match=r"int8\.onnx is damaged"):
+    with pytest.raises(BadBundle, match=r"int8-early\.onnx is damaged"):
         load_bundle(folder)
     (folder / CARD).write_text('{"format": 99}')
     with pytest.raises(BadBundle, match="Upgrade"):
@@ -32,11 +32,15 @@ def test_the_shipped_figures_are_of_the_shipped_model(analyzer):
     }
 
 
-def test_int8_agrees_with_fp32_and_with_the_path_for_cpus_without_vnni(analyzer, monkeypatch):
-    monkeypatch.setattr(runtime, "_has_vnni", lambda: False)
-    score = analyzer.analyze(mammogram()).score
-    for other in (FloatRuntime(load_network(SHIPPED / WEIGHTS)), runtime.Int8Runtime(SHIPPED / INT8)):
-        assert Analyzer(analyzer.bundle, other).analyze(mammogram()).score == pytest.approx(score, abs=0.02)
+def test_int8_agrees_with_fp32(analyzer):
+    exact = Analyzer(analyzer.bundle, FloatRuntime(load_network(SHIPPED / WEIGHTS)))
+    assert analyzer.analyze(mammogram()).score == pytest.approx(exact.analyze(mammogram()).score, abs=0.02)
+
+
+def test_no_two_products_of_the_int8_graphs_can_overflow_16_bits():
+    tensors = [onnx.numpy_helper.to_array(t) for name in INT8 for t in onnx.load(SHIPPED / name).graph.initializer]
+    largest = [np.abs(tensor.astype(int)).max() for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim == 4]
+    assert len(largest) > 50 and 2 * 255 * max(largest) < 2**15
 
 
 def test_log_odds_pool_any_number_of_classes():
