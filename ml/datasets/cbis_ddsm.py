@@ -38,6 +38,7 @@ FACTS |= {"calc_type": "calc_type", "calc_distribution": "calc_distribution"}
 IMAGE_COLUMNS = ("image", "patient", "side", "view", "split", "malignant", "density")
 LESION_COLUMNS = ("image", "lesion", "kind", "pathology", *EDGES, "mask", *FACTS, "source_id")
 SERIES_FOLDER = re.compile(r"(Mass|Calc)-(Training|Test)_P_\d+_\w+")
+FILM = re.compile(r"P_[0-9]+_(L|LEFT|R|RIGHT)_(CC|MLO)")
 VAL_ONE_IN = 7
 ASPECT_TOLERANCE = 0.05
 
@@ -59,7 +60,7 @@ def import_cbis_ddsm(download: Path, out: Path, workers: int) -> Imported:
     # A film with both a mass and calcifications is listed, and stored, once for each.
     films: dict[str, list[Row]] = defaultdict(list)
     for row in (row for table in tables for row in read_table(table, REQUIRED)):
-        films["_".join(row.required(column).upper() for column in REQUIRED[:3])].append(row)
+        films[_film(row)].append(row)
     # Some patients are in both official splits. Testing on them stays comparable; training on them would leak.
     tested = {rows[0].text("patient_id") for rows in films.values() if any("-Test_" in _folder(row) for row in rows)}
     files: dict[str, list[Path]] = defaultdict(list)
@@ -119,6 +120,13 @@ def import_cbis_ddsm(download: Path, out: Path, workers: int) -> Imported:
     return Imported(
         len(images), len(lesions), [result["skipped"] for result in results.values() if "skipped" in result]
     )
+
+
+def _film(row: Row) -> str:
+    name = "_".join(row.required(column).upper() for column in REQUIRED[:3])
+    if not FILM.fullmatch(name):
+        raise row.error(f"patient, side and view make {name!r}; they should make a name such as P_00016_LEFT_CC")
+    return name
 
 
 def _folder(row: Row) -> str:

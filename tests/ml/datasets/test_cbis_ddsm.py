@@ -2,10 +2,12 @@ import shutil
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from ml.datasets.cbis_ddsm import REQUIRED, import_cbis_ddsm
 from ml.datasets.folder import read_dataset
 from ml.datasets.table import read_table
+from ml.errors import BadDataset
 from ml.images.geometry import Box
 from ml.images.read import read_image
 from tests.support.images import dicom
@@ -54,6 +56,13 @@ def test_the_known_traps_are_handled_and_a_second_run_resumes(tmp_path):
     shutil.rmtree(tmp_path / "CBIS-DDSM")
     lay_out(tmp_path, "Mass-Training_P_5_LEFT_CC")
     assert import_cbis_ddsm(tmp_path, tmp_path / "out", 1).images == 3
+
+
+def test_a_row_that_names_no_film_is_refused_with_its_line(tmp_path):
+    row = "P_1,2,LEFT,../CC,1,mass,BENIGN,Mass-Training_P_1_LEFT_CC/1.dcm\n"
+    (tmp_path / "mass_case_description_train_set.csv").write_text(HEADER.format("breast_density") + row)
+    with pytest.raises(BadDataset, match="line 2: patient, side and view"):
+        import_cbis_ddsm(tmp_path, tmp_path / "out", 1)
 
 
 @needs_shared
