@@ -26,8 +26,10 @@ def top_finding(records: Sequence[Record], *, shown_only: bool = True) -> Estima
     return mean_of(pairs)
 
 
-def marking(records: Sequence[Record], threshold: float | None = None) -> tuple[list[tuple[str, float]], ...]:
-    """(patient, value) pairs: each malignant mass marked, false findings on each image, and on each normal image.
+def marking(
+    records: Sequence[Record], threshold: float | None = None, kind: str = "mass"
+) -> tuple[list[tuple[str, float]], ...]:
+    """(patient, value) pairs: each cancer of a kind marked, false findings on each image, and on each normal one.
 
     A finding on a benign lesion is not false. A malignant image with no outline can't say which findings are.
     """
@@ -40,7 +42,7 @@ def marking(records: Sequence[Record], threshold: float | None = None) -> tuple[
             if (mark.shown if threshold is None else mark.salience >= threshold)
         ]
         for number, lesion in enumerate(image.lesions):
-            if lesion.malignant and lesion.kind == "mass":
+            if lesion.malignant and lesion.kind == kind:
                 marked.append((image.patient, float(any(number in hits for hits in shown))))
         if record.outlined or not image.malignant:
             false.append((image.patient, float(sum(not hits for hits in shown))))

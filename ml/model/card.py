@@ -38,6 +38,8 @@ class Card(BaseModel):
     """For each overlay, the share of its peak from which it marks a pixel."""
     descriptors: list[str] = []
     """Those that beat the majority class."""
+    unproven: list[str] = []
+    """Kinds that the model has classes for, but whose cancers it did not mark."""
     default_metric: str = "diagnosis"
     far: dict[str, float] = {}
     """For each metric, the distance beyond which nothing in the atlas counts as close."""
@@ -50,7 +52,8 @@ class Card(BaseModel):
 
     @property
     def not_assessed(self) -> list[str]:
-        return [*(word for kind, word in KIND_WORDS.items() if kind not in self.kinds), *NEVER_ASSESSED]
+        assessed = set(self.kinds) - set(self.unproven)
+        return [*(word for kind, word in KIND_WORDS.items() if kind not in assessed), *NEVER_ASSESSED]
 
     def logits(self, outputs: Floats) -> Floats:
         return outputs[..., : len(self.classes.names)]

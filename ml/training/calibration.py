@@ -38,11 +38,13 @@ def calibrate(analyzer: Analyzer, images: Sequence[LabelledImage], outside: Sequ
     accuracy = [np.mean(expit((scores - level) / 0.05 * np.where(truth, 1, -1))) for level in levels]
     edges = np.quantile(scores[truth], BAND_SHARE), np.quantile(scores[~truth], 1 - BAND_SHARE)
     described = localisation.naming(own, analyzer.card)["descriptors"]
+    threshold = _finding_threshold(own, records)
     analyzer.card = analyzer.card.model_copy(
         update={
             "slope": round(slope, 4),
             "intercept": round(intercept, 4),
-            "finding_threshold": _finding_threshold(own, records),
+            "finding_threshold": threshold,
+            "unproven": [kind for kind in analyzer.card.kinds if not _marks_most(own, threshold, kind)],
             "decision_threshold": round(float(levels[np.argmax(accuracy)]), 2),
             "band_edges": tuple(sorted(round(float(edge), 2) for edge in edges)),
             "descriptors": [
@@ -59,6 +61,11 @@ def calibrate(analyzer: Analyzer, images: Sequence[LabelledImage], outside: Sequ
     return analyzer.card.model_copy(
         update={"overlay_thresholds": {**thresholds, "consensus": min(thresholds.values())}}
     )
+
+
+def _marks_most(records: Sequence[Record], threshold: float, kind: str) -> bool:
+    marked = localisation.marking(records, threshold, kind)[0]
+    return sum(hit for _, hit in marked) > len(marked) / 2
 
 
 def _finding_threshold(own: Sequence[Record], everything: Sequence[Record]) -> float:

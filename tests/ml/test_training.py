@@ -44,7 +44,8 @@ def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_
     analyzer = Analyzer(bundle.folder)
     analysis = analyzer.analyze(mammogram())
     findings, maps = analyzer.explain(analysis, analysis.findings[:1])
-    assert len(bundle.card.classes.names) == 5 and "calcifications" not in bundle.card.not_assessed
+    assert len(bundle.card.classes.names) == 5
+    assert "calcifications" in bundle.card.not_assessed and "masses" not in bundle.card.not_assessed
     assert breast()[1].contains(*findings[0].centre) and maps["shap"].max() > 0 and analyzer.gradcam(analysis).max() > 0
     nearest = bundle.atlas.ranked("appearance", findings[0].embedding["appearance"])
     assert {near.entry.patient for near in nearest} == {f"patient{number}" for number in range(6)}
