@@ -40,15 +40,21 @@ from tests.support.server import COMMAND, Server, mammolens
 
 VIEWS = [("R", "CC"), ("L", "CC"), ("R", "MLO"), ("L", "MLO")]
 BOX = {"shape": "box", "points": [[10, 10], [90, 90]]}
+SHOWN = """async () => {
+  const counts = {".base[href]": 4, ".overlays [display=inline][href]": 4, ".breast": 2};
+  while (Object.entries(counts).some(([selector, count]) => document.querySelectorAll(selector).length < count))
+    await new Promise(requestAnimationFrame);
+}"""
 BREASTS = [
     phantom(side, view, mass="spiculated" * (side == "L"), seed=seed)[0] >> 4 for seed, (side, view) in enumerate(VIEWS)
 ]
 
 
-def study(size: tuple[int, int]) -> dict[str, bytes]:
-    """Four views with a mass in one breast. One random pixel keeps any cache from recognising them."""
+def study(size: tuple[int, int], *, normal: bool = False) -> dict[str, bytes]:
+    """Four views with a mass in one breast unless normal. One random pixel keeps any cache from recognising them."""
     shared, files = {"StudyInstanceUID": pydicom.uid.generate_uid(), "PatientID": secrets.token_hex(4)}, {}
-    for (side, view), breast in zip(VIEWS, BREASTS, strict=True):
+    breasts = [BREASTS[0], BREASTS[0][:, ::-1], BREASTS[2], BREASTS[2][:, ::-1]] if normal else BREASTS
+    for (side, view), breast in zip(VIEWS, breasts, strict=True):
         pixels = resize(breast, size)
         pixels[size[1] // 2, size[0] // 2] += random.randrange(50)
         files[f"{side}-{view}.dcm"] = dicom(pixels, ImageLaterality=side, ViewPosition=view, **shared)
@@ -165,12 +171,7 @@ def in_browser(server: Server, case: str) -> dict[str, float]:
 
         def show() -> None:
             page.goto(f"{server.url}/cases/{case}", wait_until="commit")
-            for selector in (
-                ".pane:nth-child(4) .base[href]",
-                ".pane:nth-child(4) .overlays [display=inline][href]",
-                ".breast",
-            ):
-                page.wait_for_selector(selector, state="attached")
+            page.evaluate(SHOWN)
             page.evaluate(painted)
 
         def switch() -> None:
@@ -266,8 +267,8 @@ def receive(folder: Path, studies: int = 100) -> dict[str, Any]:
     port, memory = free_port(), []
     with Server(folder, "--dicom-port", port, "--dicom-caller", "STORESCU") as server:
         start = time.perf_counter()
-        for _ in range(studies):
-            files = study((1664, 2048))
+        for number in range(studies):
+            files = study((1664, 2048), normal=number % 10 > 0)
             for name, content in files.items():
                 (folder / name).write_bytes(content)
             subprocess.run(["storescu", "127.0.0.1", str(port), *files], cwd=folder, check=True)

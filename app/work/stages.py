@@ -76,7 +76,9 @@ class Stages:
             db.add_all(
                 FindingRow(result=result, image=job.image, data=found.model_dump()) for found in analysis.findings
             )
-            queue.add(db, "explain", job.image, hurried=job.priority < queue.PRIORITIES["score"])
+            explain = queue.add(db, "explain", job.image, hurried=job.priority < queue.PRIORITIES["score"])
+            if not analysis.findings:  # It costs nothing while the scan is at hand, and a second scan later.
+                explain.priority = 0
 
         return store
 

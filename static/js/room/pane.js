@@ -71,14 +71,15 @@ export class Pane {
     this.#timer ??= setTimeout(() => this.#loadDetail().finally(() => (this.#timer = null)).then((stale) => stale && this.render()), SETTLE_MS);
   }
 
-  /** `urls` maps each overlay to its picture. All are loaded, so that switching only changes which is visible. */
+  /** `urls` maps each overlay to its picture. All are loaded, the chosen one first, so that switching only changes which is visible. */
   showOverlay(urls, chosen) {
+    const first = Promise.allSettled(chosen in urls ? [picture(urls[chosen])] : []);
     for (const [method, url] of Object.entries(urls)) {
       if (!this.#overlays.has(method)) this.#overlays.set(method, one(".overlays", this.svg).appendChild(this.#place(svg("image"))));
       const image = this.#overlays.get(method);
       if (image.dataset.url === url) continue;
       image.dataset.url = url;
-      picture(url).then((href) => image.dataset.url === url && image.setAttribute("href", href));
+      first.then(() => picture(url)).then((href) => image.dataset.url === url && image.setAttribute("href", href));
     }
     for (const [method, image] of this.#overlays) image.setAttribute("display", method === chosen && method in urls ? "inline" : "none");
   }
