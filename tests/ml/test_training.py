@@ -10,7 +10,8 @@ from ml.training import loop
 from ml.training.examples import load_examples
 from ml.training.run import train
 from ml.training.start import starting_network
-from tests.support.images import breast, mammogram, write_dataset
+from tests.support.images import breast, mammogram, png, write_dataset
+from tests.support.server import Server
 
 
 @pytest.fixture(scope="module")
@@ -49,5 +50,10 @@ def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_
     assert breast()[1].contains(*findings[0].centre) and maps["shap"].max() > 0 and analyzer.gradcam(analysis).max() > 0
     nearest = bundle.atlas.ranked("appearance", findings[0].embedding["appearance"])
     assert {near.entry.patient for near in nearest} == {f"patient{number}" for number in range(6)}
+    with Server(tmp_path, "--model", bundle.folder) as server:
+        case = server.finished(server.upload({"L-CC.png": png()}))
+        pages = [f"/findings/{case['images'][0]['findings'][0]['id']}", f"/api/v1/cases/{case['id']}/report.pdf"]
+        assert all(server.api.get(page).is_success for page in [*pages, "/atlas"])
+        assert "malignant calcification" in server.api.get("/model").text
     with pytest.raises(InputError, match="already holds a model"):
         train([dataset], tmp_path / "model", loop.Recipe(steps=2))
