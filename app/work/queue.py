@@ -28,10 +28,8 @@ class Lease:
     attempt: int
 
 
-def add(db: Session, stage: Stage, image: Image, finding: FindingRow | None = None, *, hurried: bool = False) -> Job:
-    job = Job(stage=stage, image=image, finding=finding, priority=PRIORITIES[stage] - HURRY * hurried)
-    db.add(job)
-    return job
+def add(db: Session, stage: Stage, image: Image, finding: FindingRow | None = None, *, hurried: bool = False) -> None:
+    db.add(Job(stage=stage, image=image, finding=finding, priority=PRIORITIES[stage] - HURRY * hurried))
 
 
 def hurry(db: Session, case: Case) -> None:

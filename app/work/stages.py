@@ -68,6 +68,8 @@ class Stages:
             return store_refusal
         display |= _layout(analysis.prepared)
         result = self._result("score", analysis, pack({"gradcam": self.analyzer.gradcam(analysis)}))
+        # With no finding, LIME and SHAP are blank. A later job would only scan the breast again.
+        store_blank = None if analysis.findings else self._explained(analysis, {})
 
         def store(db: Session, job: Job) -> None:
             store_decoded(job)
@@ -76,9 +78,10 @@ class Stages:
             db.add_all(
                 FindingRow(result=result, image=job.image, data=found.model_dump()) for found in analysis.findings
             )
-            explain = queue.add(db, "explain", job.image, hurried=job.priority < queue.PRIORITIES["score"])
-            if not analysis.findings:  # It costs nothing while the scan is at hand, and a second scan later.
-                explain.priority = 0
+            if store_blank:
+                store_blank(db, job)
+            else:
+                queue.add(db, "explain", job.image, hurried=job.priority < queue.PRIORITIES["score"])
 
         return store
 
@@ -86,8 +89,10 @@ class Stages:
         scored = current_results(job.image)[0]
         if scored.bundle != self.site.bundle.id:  # The model was changed between the two stages.
             return self._score(job)
-        analysis = self._analysis(job.image)
         rows = {row.id: Finding.model_validate(row.data) for row in scored.findings if row.asker_id is None}
+        return self._explained(self._analysis(job.image), rows)
+
+    def _explained(self, analysis: Analysis, rows: dict[int, Finding]) -> Store:
         findings, maps = self.analyzer.explain(analysis, list(rows.values()))
         result = self._result("explain", analysis, pack(maps))
 

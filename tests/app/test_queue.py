@@ -41,6 +41,13 @@ def test_a_job_whose_lease_ran_out_is_done_once(reader, site, steps, monkeypatch
         assert db.scalar(select(func.count(Job.id))) == 0
 
 
+def test_a_view_with_no_finding_is_finished_by_its_first_job(reader, site, steps):
+    (case,) = reader.send_files({"L-CC.png": png(mass="")}).json()["cases"]
+    assert worker.run_next(site, steps) and not worker.run_next(site, steps)
+    found = reader.case(case["id"])
+    assert found["status"] == "done" and "shap" in found["images"][0]["maps"]
+
+
 def test_a_case_deleted_during_its_analysis_leaves_nothing_behind(reader, site, steps, monkeypatch):
     (case,) = reader.send_files({"L-CC.png": png()}).json()["cases"]
     read = steps.decoder.read
