@@ -79,7 +79,7 @@
 
 #if report.rois.len() > 0 [
   = Regions of interest
-  #table(columns: (1fr, 24mm, 24mm, 24mm), stroke: (x, y) => (bottom: 0.3pt + luma(200)), inset: 4pt,
+  #table(columns: (1fr, auto, auto, auto), stroke: (x, y) => (bottom: 0.3pt + luma(200)), inset: 4pt,
     table.header(small[Dice / Hausdorff distance against], [*Grad-CAM*], [*LIME*], [*SHAP*]),
     ..report.rois.map(roi => ([#strong(roi.title): #roi.facts #if roi.note != "" [\ #roi.note]], ..roi.overlaps)).flatten())
 ]

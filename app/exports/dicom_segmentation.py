@@ -19,7 +19,7 @@ def segmentation(source: Dataset, image: Image, view: ViewOutput, rois: Sequence
     parts = [
         (mark.name, mark.finding.kind, np.array(mark.finding.outline), model) for mark in view.findings if mark.finding
     ]
-    drawn = [(f"Reader's ROI {number}", roi.kind, roi_polygon(roi), None) for number, roi in enumerate(rois, 1)]
+    drawn = [(f"Reader's {roi.name}", roi.kind, roi_polygon(roi), None) for roi in rois]
     descriptions = [
         seg.SegmentDescription(
             number,

@@ -16,7 +16,7 @@ from app.reading.outlines import roi_polygon
 from app.reading.output import Marked, Output, model_output
 from app.resources import resource
 from app.site import Site
-from app.store.tables import Case, Image, Read, User, now
+from app.store.tables import Case, Image, Read, Roi, User, now
 from app.templating import NOTICE, SIDE_WORDS, figure
 from ml.arrays import Floats, Integers
 from ml.explain.overlays import METHODS
@@ -124,7 +124,7 @@ class _Report:
         def shape(name: str, points: Floats, *, roi: bool) -> dict[str, Any]:
             x, y = (points / image.size).T
             return {
-                "name": name[0] + name.split()[-1],
+                "name": name,
                 "points": np.c_[1 - x if image.flipped else x, y].tolist(),
                 "roi": roi,
             }
@@ -134,9 +134,11 @@ class _Report:
             "label": self._label(image) + ", flipped" * image.flipped + (f": {figure(view.score)}" if view else ""),
             "picture": self._save(grey[:, ::-1] if image.flipped else grey),
             "aspect": image.width / image.height,
-            "shapes": [shape(mark.name, np.array(mark.finding.outline), roi=False) for mark in marks if mark.finding]
+            "shapes": [
+                shape(_short(mark.name), np.array(mark.finding.outline), roi=False) for mark in marks if mark.finding
+            ]
             + [
-                shape(scored.name, roi_polygon(scored.roi), roi=True)
+                shape(self._roi_label(scored.roi), roi_polygon(scored.roi), roi=True)
                 for scored in self.rois
                 if scored.roi.image_id == image.id
             ],
@@ -190,6 +192,10 @@ class _Report:
             "note": " ".join(filter(None, notes)),
         }
 
+    def _roi_label(self, roi: Roi) -> str:
+        alone = all(scored.roi.author_id == roi.author_id for scored in self.rois)
+        return _short(roi.name) if alone else f"{_short(roi.name)}, {self._person(roi.author)}"
+
     def _roi(self, scored: overlaps.Scored) -> dict[str, Any]:
         roi = scored.roi
         words = [
@@ -204,7 +210,7 @@ class _Report:
             "model seen" if roi.saw_model else "drawn blind",
         ]
         return {
-            "title": f"{scored.name}, {self._label(roi.image)}, {self._person(roi.author)}",
+            "title": f"{roi.name}, {self._label(roi.image)}, {self._person(roi.author)}",
             "facts": ", ".join(filter(None, words)),
             "note": "" if self.anonymous else roi.note,
             "overlaps": [
@@ -231,3 +237,8 @@ class _Report:
             "facts": ", ".join(filter(None, [*words, read.density and f"density {read.density}"])),
             "texts": [item for item in (texts | {"Scores at signing": ", ".join(seen)}).items() if item[1]],
         }
+
+
+def _short(name: str) -> str:
+    """F1 for Finding 1."""
+    return name[0] + name.split()[-1]

@@ -18,7 +18,6 @@ from ml.images.geometry import fit_within
 @dataclass(frozen=True, slots=True)
 class Scored:
     roi: Roi
-    name: str
     unit: str
     length: float
     overlaps: dict[str, dict[str, Any]]
@@ -29,13 +28,13 @@ class Scored:
 def table(rois: Sequence[Roi], output: Output | None, threshold: float | None = None) -> list[Scored]:
     """Each ROI's scores, at the overlays' own thresholds unless another is given."""
     rows = []
-    for number, roi in enumerate(rois, 1):
+    for roi in rois:
         view = output.views.get(roi.image_id) if output else None
         found = roi.overlaps if view else {}
         if view and threshold is not None:
             found = against_maps(roi, view.maps(), dict.fromkeys(OVERLAYS, threshold))
         named = {name: found[method] for method, name in OVERLAYS.items() if method in found}
-        rows.append(Scored(roi, f"ROI {number}", unit(roi.image), roi_length(roi), named, against_readers(roi, rois)))
+        rows.append(Scored(roi, unit(roi.image), roi_length(roi), named, against_readers(roi, rois)))
     return rows
 
 

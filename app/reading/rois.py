@@ -38,7 +38,8 @@ class Drawing(BaseModel):
 def visible(case: Case, reader: User) -> list[Roi]:
     """Other readers' marks are withheld during a blind read."""
     revealed = is_revealed(case, reader)
-    return [roi for image in case.views for roi in image.rois if revealed or roi.author_id == reader.id]
+    rois = [roi for image in case.views for roi in image.rois if revealed or roi.author_id == reader.id]
+    return sorted(rois, key=lambda roi: (roi.created, roi.id))
 
 
 def is_frozen(roi: Roi) -> bool:
@@ -88,8 +89,9 @@ def remove(db: Session, image: Image, key: str, version: int, reader: User) -> N
 
 def roi_json(roi: Roi, reader: User) -> dict[str, Any]:
     return {
-        **{name: getattr(roi, name) for name in (*Drawing.model_fields, "id", "image_id", "saw_model")},
+        **{name: getattr(roi, name) for name in (*Drawing.model_fields, "id", "name", "image_id", "saw_model")},
         "author": roi.author.name,
+        "own": roi.author_id == reader.id,
         "editable": roi.author_id == reader.id and not is_frozen(roi),
         "unit": overlaps.unit(roi.image),
         "overlaps": roi.overlaps if is_revealed(roi.image.case, reader) else {},

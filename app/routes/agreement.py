@@ -9,6 +9,7 @@ from app.exports.spreadsheet import to_csv
 from app.reading import agreement
 from app.routes.context import Db, Reader
 from app.routes.replies import download, render
+from app.store.tables import Case
 
 router = APIRouter()
 
@@ -17,7 +18,9 @@ router = APIRouter()
 def page(request: Request, reader: Reader, db: Db, everything: bool = False) -> Response:
     rows = agreement.measurements(db, reader, blind_only=not everything)
     charts = {grouping: agreement.summaries(rows, grouping) for grouping in agreement.GROUPINGS}
-    return render(request, "agreement.html", charts=charts, worst=agreement.worst(rows), everything=everything)
+    worst = agreement.worst(rows)
+    labels = {row.case: db.get_one(Case, row.case).label for row in worst}
+    return render(request, "agreement.html", charts=charts, worst=worst, labels=labels, everything=everything)
 
 
 @router.get("/agreement.csv")

@@ -281,6 +281,12 @@ class Roi(Base):
     image: Mapped[Image] = relationship()
     author: Mapped[User] = relationship(lazy="joined")
 
+    @property
+    def name(self) -> str:
+        """Each reader's are numbered as they were drawn, so that a signed read's never change."""
+        own = [roi for image in self.image.case.views for roi in image.rois if roi.author_id == self.author_id]
+        return f"ROI {1 + sum((roi.created, roi.id) < (self.created, self.id) for roi in own)}"
+
 
 class Read(Base):
     __tablename__ = "reads"

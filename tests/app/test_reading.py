@@ -44,6 +44,17 @@ def test_an_roi_drawn_during_analysis_is_scored_when_the_overlays_arrive(reader,
     assert len(reader.get(f"/api/v1/cases/{case['id']}/rois").json()["rois"][0]["overlaps"]) == 4
 
 
+def test_an_roi_keeps_its_number_whatever_is_drawn_later_or_by_others(reader, person):
+    case = reader.analysed({"L-CC.png": png(), "L-MLO.png": png(view="MLO", mass="")})
+    first, second = case["images"]
+    person("other").draw(first, ON_MASS, "roi-of-other")
+    assert reader.draw(second, ON_MASS, "roi-earlier").json()["name"] == "ROI 1"
+    reader.draw(first, ELSEWHERE, "roi-later")
+    names = {roi["id"]: roi["name"] for roi in reader.get(f"/api/v1/cases/{case['id']}/rois").json()["rois"]}
+    assert names == {"roi-of-other": "ROI 1", "roi-earlier": "ROI 1", "roi-later": "ROI 2"}
+    assert "ROI 1, L MLO, reader" in report_text(reader, case)
+
+
 def test_a_stale_tab_cannot_overwrite_an_roi_but_a_retry_succeeds(reader, person):
     (image,) = reader.analysed()["images"]
     assert [reader.draw(image, ON_MASS).json()["version"] for _ in range(2)] == [1, 1]

@@ -39,7 +39,7 @@ export class RoiStore {
   add(fields) {
     // randomUUID is missing on pages served over plain HTTP.
     const id = crypto.getRandomValues(new BigUint64Array(2)).reduce((text, part) => text + part.toString(36), "");
-    this.edit(id, { id, editable: true, ...fields });
+    this.edit(id, { id, own: true, editable: true, ...fields });
     return id;
   }
 
