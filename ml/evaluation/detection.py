@@ -23,16 +23,8 @@ def detection(
 ) -> dict[str, Any]:
     patients, truth, scores = _columns(records)
     called = [(record.image.patient, record.image.malignant, record.score >= threshold) for record in records]
-
-    def ppv(truth: Floats, scores: Floats) -> float:
-        if truth.all() or not truth.any():
-            return float("nan")
-        true, false = (
-            prevalence * np.mean(scores[truth > 0] >= threshold),
-            (1 - prevalence) * np.mean(scores[truth == 0] >= threshold),
-        )
-        return float(true / (true + false)) if true + false else float("nan")
-
+    sensitivity = mean_of([(patient, call) for patient, malignant, call in called if malignant])
+    specificity = mean_of([(patient, not call) for patient, malignant, call in called if not malignant])
     return {
         "image_auc": image_auc(records),
         "image_auc_without_calcification_only": image_auc(
@@ -41,15 +33,15 @@ def detection(
         "breast_auc": _breast_auc(records),
         "threshold": threshold,
         "accuracy": mean_of([(patient, malignant == call) for patient, malignant, call in called]),
-        "sensitivity": mean_of([(patient, call) for patient, malignant, call in called if malignant]),
-        "specificity": mean_of([(patient, not call) for patient, malignant, call in called if not malignant]),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
         "confusion": [
             [sum((m, c) == (malignant, call) for _, m, c in called) for call in (False, True)]
             for malignant in (False, True)
         ],
         "calibration_slope": estimate(_calibration_slope, patients, truth, scores),
         "prevalence": prevalence,
-        "ppv": estimate(ppv, patients, truth, scores),
+        "ppv": ppv(sensitivity, specificity, prevalence),
         "band_edges": list(band_edges),
         "bands": {
             name: mean_of(
@@ -63,6 +55,22 @@ def detection(
         },
         "curves": _curves(np.array(truth, bool), np.array(scores), prevalence),
     }
+
+
+def ppv(sensitivity: Estimate, specificity: Estimate, prevalence: float) -> Estimate:
+    """Its interval runs from both lower ends to both upper ends, so a few lucky negatives can't make it look sure."""
+
+    def at(found: float | None, cleared: float | None) -> float | None:
+        if found is None or cleared is None or (found, cleared) == (0, 1):
+            return None
+        return round(prevalence * found / (prevalence * found + (1 - prevalence) * (1 - cleared)), 4)
+
+    return Estimate(
+        value=at(sensitivity["value"], specificity["value"]),
+        low=at(sensitivity["low"], specificity["low"]),
+        high=at(sensitivity["high"], specificity["high"]),
+        count=sensitivity["count"] + specificity["count"],
+    )
 
 
 def _columns(records: Sequence[Record]) -> tuple[list[str], list[bool], list[float]]:

@@ -38,7 +38,13 @@ def estimate(statistic: Callable[..., Any], patients: Sequence[str], *columns: S
 
 def mean_of(pairs: Sequence[tuple[str, float]], statistic: Callable[[Floats], Any] = np.mean) -> Estimate:
     """The mean, or another statistic, of (patient, value) pairs."""
-    return estimate(statistic, [patient for patient, _ in pairs], [value for _, value in pairs])
+    patients, values = [patient for patient, _ in pairs], [value for _, value in pairs]
+    found = estimate(statistic, patients, values)
+    if statistic is np.mean and set(values) in ({0}, {1}):
+        # Every resample of none or all is the same, which would claim certainty. This is Clopper and Pearson's bound.
+        bound = round(0.025 ** (1 / len(set(patients))), 4)
+        found["low"], found["high"] = (bound, 1.0) if values[0] else (0.0, round(1 - bound, 4))
+    return found
 
 
 def auc(truth: Floats, scores: Floats) -> float:

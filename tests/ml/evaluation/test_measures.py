@@ -3,9 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import directed_hausdorff
+from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, jaccard_score, roc_auc_score
 
+from ml.evaluation.detection import ppv
 from ml.evaluation.intervals import auc, logistic_fit, mean_of
 from ml.evaluation.overlap import best_dice, overlap
 
@@ -55,3 +57,11 @@ def test_more_images_of_the_same_patients_do_not_narrow_an_interval():
         == (often["low"], often["high"])
         == pytest.approx((0.5 - 0.098, 0.5 + 0.098), abs=0.015)
     )
+
+
+def test_a_perfect_result_on_a_few_patients_is_not_called_certain():
+    everyone, no_one = (mean_of([(str(number), hit) for number in range(5)]) for hit in (True, False))
+    assert (everyone["low"], everyone["high"]) == pytest.approx(tuple(binomtest(5, 5).proportion_ci()), abs=1e-4)
+    assert (no_one["low"], no_one["high"]) == pytest.approx(tuple(binomtest(0, 5).proportion_ci()), abs=1e-4)
+    found = ppv(everyone, everyone, 0.005)
+    assert found["value"] == 1 and found["low"] < 0.01
