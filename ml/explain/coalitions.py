@@ -9,7 +9,7 @@ import numpy as np
 
 from ml.arrays import Floats, Integers, Mask
 
-BUDGET = 192
+BUDGET = 144
 """Masked copies for one finding."""
 
 

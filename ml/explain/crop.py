@@ -62,7 +62,10 @@ def attributions(runtime: Runtime, card: Card, crop: Floats, *, seed: int = 0) -
     )
     # A linear surrogate fits log-odds best. Shapley values share out the probability, as the shap library's do.
     values = {"lime": lime_weights(game), "shap": shap_values(replace(game, values=1 / (1 + np.exp(-game.values))))}
-    return {
-        name: np.tensordot(value / segments.sum(axis=(1, 2)), segments, 1).astype(np.float32)
-        for name, value in values.items()
-    }
+    return {name: _spread(value, segments) for name, value in values.items()}
+
+
+def _spread(values: Floats, segments: Floats) -> Floats:
+    """What is hidden are cells of the early maps, and each of them draws on the pixels about it."""
+    even = np.tensordot(values / segments.sum(axis=(1, 2)), segments, 1).astype(np.float32)
+    return cv2.GaussianBlur(even, (0, 0), EARLY_CELL, borderType=cv2.BORDER_REFLECT)
