@@ -37,8 +37,14 @@ def breast_mask(image: Floats) -> Mask:
             break
         tissue = np.percentile(smooth[mask], 35)
         level = np.interp(np.median(detail[mask]) / max(tissue - dark, 1e-6), TEXTURES, SKIN_LEVELS)
-        mask = _largest_thick_region((smooth > dark + level * (tissue - dark)) & ~_film_edges(image, tissue))
-    return mask
+        mask = _largest_thick_region((smooth > dark + level * (tissue - dark)) & ~_film_edges(image, tissue), 0.07)
+    # Beside a very small breast, a film's grey edges are thick enough to stay attached, and they sprawl.
+    return _largest_thick_region(mask, 0.2) if mask.any() and solidity(mask) < 0.5 else mask
+
+
+def solidity(mask: Mask) -> float:
+    """The share of its convex hull that a region fills."""
+    return float(mask.sum()) / max(1, cv2.contourArea(cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8)))))
 
 
 def _film_edges(image: Floats, tissue: float) -> Mask:
@@ -52,8 +58,9 @@ def _film_edges(image: Floats, tissue: float) -> Mask:
     return cv2.dilate(np.maximum(across, down), np.ones((5, 5), np.uint8)).astype(bool)
 
 
-def _largest_thick_region(mask: Mask) -> Mask:
-    side = int(0.07 * np.sqrt(mask.sum())) | 1
+def _largest_thick_region(mask: Mask, thickness: float) -> Mask:
+    """`thickness` is a share of the square root of the mask's area."""
+    side = int(thickness * np.sqrt(mask.sum())) | 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     opened = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, disc, borderValue=(0,))
     contours, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

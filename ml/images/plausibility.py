@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ml.errors import NotAssessable
+from ml.images.breast import solidity
 from ml.images.prepare import BREAST_SIDE, Prepared
 
 MIN_BREAST_SIDE = 120
@@ -23,6 +24,8 @@ NEVER = {"tallness": (0.8, 12), "taper": (0, 0.85), "slope": (0.15, 3.5), "edgin
 """None of them lies outside these."""
 BOXY = {"filling", "tallness", "taper"}
 """A breast that overflows the detector is unusual in all of these at once."""
+CROP = {"tallness": 1.2, "slope": 0.9}
+"""A crop at the skin line is under both. A whole breast that is as squat has a finer texture."""
 
 
 def check_plausible(prepared: Prepared) -> None:
@@ -32,7 +35,7 @@ def check_plausible(prepared: Prepared) -> None:
     if found["air"] < BLACK_AIR and unusual <= BOXY:
         unusual = set()
     impossible = any(not low <= found[name] <= high for name, (low, high) in NEVER.items())
-    if impossible or len(unusual) > 1:
+    if impossible or len(unusual) > 1 or all(found[name] < limit for name, limit in CROP.items()):
         raise NotAssessable(
             "it does not look like an upright view of a whole breast against a dark background. "
             "Crops, photographs and other kinds of X-ray can't be judged"
@@ -51,7 +54,7 @@ def traits(prepared: Prepared) -> dict[str, float]:
     return {
         "filling": area / tight.size,
         "tallness": height / width,
-        "solidity": area / cv2.contourArea(cv2.convexHull(cv2.findNonZero(breast))),
+        "solidity": solidity(breast),
         # A breast has one straight side, the chest wall, and narrows away from it.
         "wall": float(np.mean(tight.argmax(axis=1) < 0.12 * width)),
         "taper": float(tight[:, int(0.92 * width) :].mean() / tight[:, : max(1, width // 4)].mean()),

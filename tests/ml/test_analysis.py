@@ -9,6 +9,7 @@ from skimage import data
 
 from ml.errors import NotAssessable
 from ml.evaluation.twins import TWINS
+from ml.images.breast import solidity
 from ml.images.read import read_image
 from tests.support.images import breast, dicom, encoded, mammogram
 from tests.support.machine import ROOT, SHARED, needs_shared
@@ -92,6 +93,12 @@ def test_what_is_no_mammogram_gets_a_reason_and_no_score(analyzer, tmp_path, mak
 def test_real_files_are_scored(analyzer):
     for path in [*(SHARED / "files").glob("*/*.png"), *(SHARED / "files").glob("*.dcm")]:
         assert 0 < analyzer.analyze(read_image(path)).score < 1
+
+
+@needs_shared
+def test_a_very_small_breast_is_parted_from_the_films_edges(analyzer):
+    analysis = analyzer.analyze(read_image(SHARED / "cbis-ddsm/images/P_00997_LEFT_CC.jpg"))
+    assert solidity(analysis.prepared.breast) > 0.8
 
 
 @pytest.mark.parametrize(
