@@ -50,16 +50,17 @@ def evaluate(
     records, refused = measure(images, predict, by_mask=by_mask)
     if not records:
         raise InputError(f"None of the {len(images)} images could be scored. {refused[0]}")
-    result = {
-        "dataset": dataset.resolve().name,
-        "split": split,
-        **validation(records, refused, analyzer.bundle if analyzer else None, prevalence),
-    }
+    qualities = []
     if analyzer and faithfulness:
         from ml.evaluation.explanations import explanation_quality
         from ml.evaluation.subjects import subjects
 
-        result["explanations"] = explanation_quality(analyzer, subjects(analyzer, images, faithfulness))
+        qualities = explanation_quality(analyzer, subjects(analyzer, images, faithfulness))
+    result = {
+        "dataset": dataset.resolve().name,
+        "split": split,
+        **validation(records, refused, analyzer.bundle if analyzer else None, prevalence, qualities),
+    }
     show(result, as_json=as_json)
     console.print(
         f"{len(refused)} images were refused. The model was trained on {len(result['trained_on'])} of these patients."

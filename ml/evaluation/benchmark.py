@@ -13,6 +13,7 @@ import torch
 from ml.analysis import Analyzer
 from ml.errors import InputError, NotAssessable
 from ml.evaluation.explanations import explanation_quality
+from ml.evaluation.quality import summary
 from ml.evaluation.stock import Stock
 from ml.evaluation.subjects import Subject
 from ml.explain.overlays import METHODS
@@ -75,7 +76,7 @@ def explanation_benchmark(analyzer: Analyzer, subjects: Sequence[Subject]) -> di
             },
         },
         "seconds_a_finding": watch.each(len(subjects)),
-        **explanation_quality(analyzer, subjects, rivals),
+        **summary(explanation_quality(analyzer, subjects, rivals)),
     }
 
 

@@ -1,9 +1,7 @@
 """Faithfulness, stability, consistency and a sanity check, on the maps that users get."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +10,7 @@ from ml.analysis import Analysis, Analyzer
 from ml.arrays import Floats
 from ml.errors import NotAssessable
 from ml.evaluation.faithfulness import baseline_maps, correlation, faithfulness
-from ml.evaluation.intervals import mean_of
+from ml.evaluation.quality import Quality
 from ml.evaluation.subjects import Subject
 from ml.evaluation.twins import NEAR_TWINS, Twin
 from ml.explain.crop import SAMPLED, attributions
@@ -27,11 +25,11 @@ from ml.results import Finding
 
 def explanation_quality(
     analyzer: Analyzer, subjects: Sequence[Subject], rivals: Sequence[Mapping[str, Floats]] = ()
-) -> dict[str, Any]:
+) -> list[Quality]:
     """`rivals` has other maps of each crop."""
     card, rng = analyzer.card, np.random.default_rng(0)
     exact = FloatRuntime(load_network(analyzer.bundle.folder / WEIGHTS))
-    found: dict[str, dict[str, list[tuple[str, float]]]] = defaultdict(lambda: defaultdict(list))
+    found = []
     for number, subject in enumerate(progress(subjects, "Measuring explanations")):
         crop = subject.crop
         ours, reseeded = (
@@ -57,13 +55,8 @@ def explanation_quality(
             **{f"consistency_{name}": by_method for name, by_method in alike.items()},
             "after_randomising": {method: correlation(ours[method], scrambled[method]) for method in METHODS},
         }
-        for measure, values in measures.items():
-            for name, value in values.items():
-                found[measure][name].append((subject.patient, value))
-    return {
-        "findings": len(subjects),
-        **{measure: {name: mean_of(pairs) for name, pairs in by.items()} for measure, by in found.items()},
-    }
+        found.append(Quality(subject.patient, subject.mammogram.name, measures))
+    return found
 
 
 def whole_maps(analyzer: Analyzer, analysis: Analysis, findings: Sequence[Finding], seed: int = 0) -> dict[str, Floats]:

@@ -77,12 +77,20 @@ def map_records(records: Sequence[Record]) -> dict[str, list[tuple[str, MapRecor
     return {method: [(r.image.patient, r.maps.get(method, miss)) for r in records if r.outlined] for method in methods}
 
 
+def _level(thresholds: Mapping[str, float], method: str) -> int:
+    return int(np.abs(THRESHOLDS - thresholds.get(method, 0.5)).argmin())
+
+
+def _distance(measured: MapRecord, level: int) -> float:
+    return MISS if (distance := measured.hausdorff[level]) is None else distance
+
+
 def overlays(records: Sequence[Record], thresholds: Mapping[str, float]) -> dict[str, Any]:
     found = {}
     for method, pairs in map_records(records).items():
-        at = int(np.abs(THRESHOLDS - thresholds.get(method, 0.5)).argmin())
+        at = _level(thresholds, method)
         dices = {"best_dice": [(p, m.best_dice) for p, m in pairs], "fixed_dice": [(p, m.dice[at]) for p, m in pairs]}
-        distances = [(patient, MISS if (distance := m.hausdorff[at]) is None else distance) for patient, m in pairs]
+        distances = [(patient, _distance(m, at)) for patient, m in pairs]
         found[method] = {
             "name": method_name(method),
             "threshold": float(THRESHOLDS[at]),
@@ -98,6 +106,17 @@ def overlays(records: Sequence[Record], thresholds: Mapping[str, float]) -> dict
             "median_hausdorff": mean_of(distances, np.median),
             "misses": mean_of([(patient, m.dice[at] == 0) for patient, m in pairs]),
         }
+    return found
+
+
+def overlays_in_brief(records: Sequence[Record], thresholds: Mapping[str, float]) -> dict[str, dict[str, float]]:
+    """By measure and then method, without intervals."""
+    found: dict[str, dict[str, float]] = {"best_dice": {}, "fixed_dice": {}, "mean_hausdorff": {}}
+    for method, pairs in map_records(records).items():
+        at = _level(thresholds, method)
+        best, fixed, distances = np.array([(m.best_dice, m.dice[at], _distance(m, at)) for _, m in pairs]).T
+        for by_method, value in zip(found.values(), (np.median(best), np.median(fixed), distances.mean()), strict=True):
+            by_method[method] = round(float(value), 4)
     return found
 
 

@@ -66,4 +66,4 @@ def mammograms(images: Sequence[LabelledImage] | None, phantoms: int) -> Iterato
     with Decoder() as decoder:
         for number in np.random.default_rng(0).permutation(len(images)):
             with suppress(InputError):
-                yield images[number].patient, decoder.read(images[number].path)
+                yield images[number].patient, decoder.read(images[number].path, images[number].name)

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ml.evaluation import localisation
 from ml.evaluation.detection import detection, image_auc
+from ml.evaluation.quality import Quality, summary
 from ml.evaluation.records import Record
 from ml.model.bundle import Bundle, file_digest
 
@@ -40,10 +39,15 @@ GROUPINGS: Mapping[str, Callable[[Record], str]] = {
 
 
 def validation(
-    records: Sequence[Record], refused: Sequence[str], bundle: Bundle | None, prevalence: float
+    records: Sequence[Record],
+    refused: Sequence[str],
+    bundle: Bundle | None,
+    prevalence: float,
+    qualities: Sequence[Quality] = (),
 ) -> dict[str, Any]:
     """`bundle` is None for another system's predictions, which are judged at thresholds of 0.5."""
     card = bundle.card if bundle else None
+    thresholds = card.overlay_thresholds if card else {}
     # Without any outline, a finding on a benign image may well be on its lesion.
     outlined = any(record.image.lesions for record in records)
     seen = {
@@ -61,12 +65,22 @@ def validation(
         ),
         "findings": localisation.findings(records) if card and outlined else None,
         "naming": localisation.naming(records, card) if card and outlined else None,
-        "overlays": localisation.overlays(records, card.overlay_thresholds if card else {}),
-        "groups": {name: groups for name, key in GROUPINGS.items() if len(groups := _groups(records, key)) > 1},
+        "overlays": localisation.overlays(records, thresholds),
+        **({"explanations": summary(qualities)} if qualities else {}),
+        "groups": {
+            name: groups
+            for name, key in GROUPINGS.items()
+            if len(groups := _groups(records, key, thresholds, qualities)) > 1
+        },
     }
 
 
-def _groups(records: Sequence[Record], key: Callable[[Record], str]) -> dict[str, Any]:
+def _groups(
+    records: Sequence[Record],
+    key: Callable[[Record], str],
+    thresholds: Mapping[str, float],
+    qualities: Sequence[Quality],
+) -> dict[str, Any]:
     members = defaultdict(list)
     for record in records:
         members[key(record)].append(record)
@@ -76,14 +90,18 @@ def _groups(records: Sequence[Record], key: Callable[[Record], str]) -> dict[str
             "malignant": sum(record.image.malignant for record in group),
             "image_auc": image_auc(group),
             "top_finding": localisation.top_finding(group),
-            "best_dice": {
-                method: round(float(np.median([measured.best_dice for _, measured in pairs])), 4)
-                for method, pairs in localisation.map_records(group).items()
-            },
+            **localisation.overlays_in_brief(group, thresholds),
+            **_explained(group, qualities),
         }
         for name, group in sorted(members.items())
         if name
     }
+
+
+def _explained(records: Sequence[Record], qualities: Sequence[Quality]) -> dict[str, Any]:
+    names = {record.image.name for record in records}
+    own = [quality for quality in qualities if quality.image in names]
+    return {"explanations": summary(own)} if own else {}
 
 
 def worst_misses(records: Sequence[Record], count: int = 6) -> list[Record]:

@@ -84,7 +84,11 @@ def test_accounts_are_managed_from_the_command_line(tmp_path):
 
 
 def test_evaluate_writes_figures_and_a_self_contained_report(dataset, tmp_path):
-    result = printed("evaluate", dataset, "--report", tmp_path / "report.html")
+    result = printed("evaluate", dataset, "--report", tmp_path / "report.html", "--faithfulness", 1)
+    densities = result["groups"]["density"].values()
+    assert [group["explanations"] for group in densities if "explanations" in group] == [result["explanations"]]
+    (cancers,) = (group for group in densities if group["malignant"])
+    assert cancers["fixed_dice"]["lime"] == result["overlays"]["lime"]["fixed_dice"]["value"]
     assert result["detection"]["image_auc"]["value"] == result["findings"]["top_finding"]["value"] == 1
     assert set(result["overlays"]) == {"gradcam", "lime", "shap", "disc"} and result["trained_on"] == []
     html = (tmp_path / "report.html").read_text()
