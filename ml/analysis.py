@@ -51,7 +51,7 @@ class Analyzer:
             check_plausible(prepared)
         except NotAssessable as reason:
             raise NotAssessable(f"{mammogram.name} has no score: {reason}.") from None
-        result = scan(self.runtime, prepared.image)
+        result = scan(self.runtime, prepared.image, self.card.half_size_share)
         peaks = candidates(result, prepared.breast, self.card.classes)
         peaks.sort(key=lambda peak: -scoring.evidence(self.card, peak.outputs))
         findings = [

@@ -14,6 +14,7 @@ import typer
 
 from ml.analysis import Analyzer
 from ml.datasets.folder import read_dataset, read_split
+from ml.datasets.table import read_table
 from ml.evaluation.localisation import naming
 from ml.evaluation.predictions import our_predictor
 from ml.evaluation.records import measure
@@ -32,9 +33,11 @@ def write_subset(source: Path, folder: Path) -> None:
         if entry.suffix != ".csv":
             (folder / entry.name).symlink_to(entry)
             continue
-        header, *rows = csv.reader(entry.read_text(encoding="utf-8").splitlines())
+        rows = [row.cells for row in read_table(entry, ["image"])]
         with (folder / entry.name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([header, *(row for row in rows if row[header.index("image")] in chosen)])
+            table = csv.DictWriter(file, rows[0])
+            table.writeheader()
+            table.writerows(row for row in rows if row["image"] in chosen)
 
 
 def main(cbis: Path, steps: int = 120) -> None:

@@ -24,6 +24,7 @@ for command in (
     benchmark.benchmark,
     benchmark.baseline,
     train.train,
+    train.calibrate,
     backup.backup,
     backup.restore,
     backup.verify,

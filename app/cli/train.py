@@ -1,13 +1,17 @@
-"""`train`."""
+"""`train` and `calibrate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from app.cli.options import Model
+
+Datasets = Annotated[list[Path], typer.Argument(help="Dataset folders.", exists=True, file_okay=False)]
+
 
 def train(
-    datasets: Annotated[list[Path], typer.Argument(help="Dataset folders.", exists=True, file_okay=False)],
+    datasets: Datasets,
     out: Annotated[
         Path, typer.Option(help="The bundle's folder. A run that was stopped resumes from it.", file_okay=False)
     ],
@@ -29,4 +33,20 @@ def train(
     bundle = run.train(
         datasets, out, Recipe(steps, rate, batch, seed), kinds=kinds.replace(",", " ").split(), start=start
     )
-    print(f"Wrote model {bundle.id} to {out}. Check it with: mammolens evaluate {datasets[0]} --model {out}")
+    _announce(bundle.id, out, datasets[0])
+
+
+def calibrate(
+    datasets: Datasets,
+    out: Annotated[Path, typer.Option(help="A folder for the new bundle.", file_okay=False)],
+    model: Model = None,
+) -> None:
+    """Fit a model's score and thresholds to the first folder's val split, without training."""
+    from ml.model.bundle import load_bundle
+    from ml.training.calibration import recalibrate
+
+    _announce(recalibrate(load_bundle(model), datasets, out).id, out, datasets[0])
+
+
+def _announce(model: str, out: Path, dataset: Path) -> None:
+    print(f"Wrote model {model} to {out}. Check it with: mammolens evaluate {dataset} --model {out}")

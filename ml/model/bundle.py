@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ml.errors import BadBundle
+from ml.errors import BadBundle, InputError
 from ml.model.card import FORMAT, Card
 from ml.similar.atlas import ARRAYS, FACTS, Atlas, load_atlas
 
@@ -54,6 +54,11 @@ def load_bundle(folder: Path | None = None) -> Bundle:
     except (ValueError, KeyError, TypeError) as error:
         raise BadBundle(f"{folder / CARD} is damaged. Copy the model again.") from error
     return Bundle(folder, card, hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()[:12])
+
+
+def check_unused(folder: Path) -> None:
+    if (folder / CARD).exists():
+        raise InputError(f"{folder} already holds a model. Choose another --out.")
 
 
 def seal_bundle(folder: Path, card: Card) -> Bundle:

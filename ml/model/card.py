@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from ml.arrays import Floats
 from ml.model.classes import Classes
 
-FORMAT = 1
+FORMAT = 2
 BANDS = ("lower", "intermediate", "higher")
 NEVER_ASSESSED = ("skin", "lymph nodes", "change from priors")
 KIND_WORDS = {"mass": "masses", "calcification": "calcifications", "distortion": "distortion", "asymmetry": "asymmetry"}
@@ -28,6 +28,8 @@ class Card(BaseModel):
     training: Training
     head_bias: list[float] = []
     # Everything below is fitted or chosen on the val split.
+    half_size_share: float = 0
+    """The weight of the scan's pass at half the size. Format 1 was calibrated without one."""
     slope: float = 1
     intercept: float = 0
     finding_threshold: float = -2

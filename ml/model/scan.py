@@ -7,6 +7,7 @@ import numpy as np
 
 from ml.arrays import Floats, Mask
 from ml.images.geometry import ellipse, resize
+from ml.images.prepare import FRAME_STEP
 from ml.model.classes import Classes
 from ml.model.runtime import CELL, Runtime
 
@@ -38,14 +39,24 @@ class Candidate:
     features: Floats
 
 
-def scan(runtime: Runtime, image: Floats) -> Scan:
+def scan(runtime: Runtime, image: Floats, half_size_share: float = 0) -> Scan:
+    """A pass at half the size has that share in the outputs. To it, a very large mass looks like a usual one."""
     answers = runtime(np.stack([np.flip(image, axes) for axes in TURNS]))
-    return Scan(
-        *(
-            np.mean([np.flip(view, axes) for view, axes in zip(views, TURNS, strict=True)], axis=0)
-            for views in (answers.outputs, answers.features)
-        )
+    outputs, features = (
+        np.mean([np.flip(view, axes) for view, axes in zip(views, TURNS, strict=True)], axis=0)
+        for views in (answers.outputs, answers.features)
     )
+    if half_size_share:
+        outputs += half_size_share * (_at_half_size(runtime, image) - outputs)
+    return Scan(outputs, features)
+
+
+def _at_half_size(runtime: Runtime, image: Floats) -> Floats:
+    """Outputs on the full-size grid. The breast is turned over, so that this pass errs differently."""
+    padded = np.pad(image, [(0, -extent % (2 * FRAME_STEP)) for extent in image.shape])
+    height, width = padded.shape
+    outputs = runtime(resize(padded, (width // 2, height // 2))[None, ::-1]).outputs[0, ::-1]
+    return resize(outputs, (width // CELL, height // CELL))[: image.shape[0] // CELL, : image.shape[1] // CELL]
 
 
 def reading_weights(cells: tuple[int, ...], x: float, y: float, sigma: float = READING_SIGMA) -> Floats:

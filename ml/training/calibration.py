@@ -1,28 +1,50 @@
 """Fixes a bundle's score, thresholds and bands on the val split."""
 
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ml.analysis import Analyzer
-from ml.datasets.folder import LabelledImage
+from ml.datasets.folder import LabelledImage, read_split
 from ml.errors import BadDataset
 from ml.evaluation import localisation
 from ml.evaluation.intervals import logistic_fit
 from ml.evaluation.predictions import our_predictor
 from ml.evaluation.records import THRESHOLDS, Record, measure
 from ml.explain.overlays import METHODS
-from ml.model.card import Card
+from ml.model.bundle import FILES, Bundle, check_unused, file_digest, seal_bundle
+from ml.model.card import FORMAT, Card
 
+HALF_SIZE_SHARE = 0.25
+"""On val, a larger share lost accuracy on films and found no more of the large digital cancers."""
 FALSE_FINDINGS_PER_IMAGE = 0.7
 FINDINGS_PER_NORMAL_IMAGE = 0.5
 BAND_SHARE = 0.1
 """The lower band holds this share of the cancers, and the higher band this share of the rest."""
 
 
+def recalibrate(bundle: Bundle, folders: Sequence[Path], out: Path) -> Bundle:
+    """A copy of a bundle with the same weights and atlas, calibrated on the first folder's val split."""
+    check_unused(out)
+    images, *others = (read_split(folder, "val") for folder in folders)
+    if not any(lesion.malignant for image in images for lesion in image.lesions):
+        raise BadDataset(f"Calibration needs lesions.csv in {folders[0]}, with a malignant lesion in the val split.")
+    if seen := [image for image in images if bundle.trained_on("", file_digest(image.path))]:
+        raise BadDataset(f"The model was trained on {seen[0].name}, so it can't be calibrated on it.")
+    out.mkdir(parents=True, exist_ok=True)
+    card = calibrate(Analyzer(bundle), images, [image for other in others for image in other])
+    for name in FILES:
+        shutil.copyfile(bundle.folder / name, out / name)
+    return seal_bundle(out, card)
+
+
 def calibrate(analyzer: Analyzer, images: Sequence[LabelledImage], outside: Sequence[LabelledImage]) -> Card:
     """`images` are like the training data. `outside` are from elsewhere, and only their normal images count."""
+    uncalibrated = {"format": FORMAT, "half_size_share": HALF_SIZE_SHARE, "slope": 1, "intercept": 0}
+    analyzer.card = analyzer.card.model_copy(update=uncalibrated)
     normal = [image for image in outside if not image.malignant and not image.lesions]
     records, _ = measure([*images, *normal], our_predictor(analyzer, overlays=False))
     own = [record for record in records if record.image.path not in {image.path for image in normal}]

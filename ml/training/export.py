@@ -12,9 +12,9 @@ from ml.datasets.folder import LabelledImage
 from ml.images.geometry import cut
 from ml.model.bundle import WEIGHTS, Bundle, seal_bundle
 from ml.model.card import Card
-from ml.model.float_runtime import load_network
 from ml.model.network import Network
 from ml.model.runtime import Int8Runtime
+from ml.progress import console
 from ml.similar.atlas import save_atlas
 from ml.similar.fitting import build_atlas, choose_defaults
 from ml.similar.patches import read_patches
@@ -40,7 +40,8 @@ def export(
         for name, value in network.state_dict().items()
     }
     (folder / WEIGHTS).write_bytes(save(state))
-    write_int8(load_network(folder / WEIGHTS), range_batches(train), folder)
+    console.print("Rounding the network to int8, which takes a few minutes")
+    write_int8(folder, range_batches(train))
     runtime, classes = Int8Runtime(folder), card.classes
 
     held_out = read_patches(runtime, val, classes)

@@ -1,6 +1,6 @@
 """Writes the int8 graph that CPUs run."""
 
-import copy
+import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 import ml.model.runtime  # noqa: F401  (turns onnxruntime's telemetry off before its import)
 from ml.arrays import Floats
-from ml.model.bundle import INT8
+from ml.model.bundle import INT8, WEIGHTS
+from ml.model.float_runtime import load_network
 from ml.model.network import EARLY_BLOCKS, Network
 from ml.training.rounding import equalise_channels, round_weights
 
@@ -23,6 +24,9 @@ SEAM = f"/layer2.{EARLY_BLOCKS - 1}/relu_2/Relu_output_0"
 STEM = ("/conv1/Conv", "/relu/Relu", "/maxpool/MaxPool")
 """It stays in float, since rounding the image itself to 8 bits moves scores more than any layer does."""
 EARLY = ("/maxpool/", "/layer1/", "/layer2.")
+
+# The quantiser advises, on the root logger, a step that a graph exported from torch does not need.
+logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
 
 
 class _Exported(nn.Module):
@@ -44,9 +48,9 @@ class _Batches(quantization.CalibrationDataReader):  # type: ignore[misc]
         return None if batch is None else {"images": batch[:, None].astype(np.float32)}
 
 
-def write_int8(network: Network, batches: Sequence[Floats], bundle: Path) -> None:
+def write_int8(bundle: Path, batches: Sequence[Floats]) -> None:
     """`batches` set the activations' ranges, so they should hold both lesions and plain tissue."""
-    network = copy.deepcopy(network).cpu().eval()
+    network = load_network(bundle / WEIGHTS)
     tensors = [torch.from_numpy(batch[:, None]).float() for batch in batches]
     equalise_channels(network, tensors)
     round_weights(network, tensors)

@@ -7,7 +7,7 @@ import torch
 
 from ml.datasets.folder import KINDS, read_dataset
 from ml.errors import BadDataset, InputError
-from ml.model.bundle import CARD, Bundle, load_bundle
+from ml.model.bundle import Bundle, check_unused, load_bundle
 from ml.model.card import Card, Training
 from ml.model.classes import Classes
 from ml.training.examples import common_kinds, load_examples
@@ -22,8 +22,7 @@ def train(
     folders: Sequence[Path], out: Path, recipe: Recipe, *, kinds: Sequence[str] = (), start: Path | None = None
 ) -> Bundle:
     """Only `train` splits are learnt from. A folder without one lends its normal `val` images to calibration."""
-    if (out / CARD).exists():
-        raise InputError(f"{out} already holds a model. Choose another --out.")
+    check_unused(out)
     if unknown := set(kinds) - set(KINDS):
         raise InputError(f"{unknown.pop()!r} is no kind of lesion. Choose from {', '.join(KINDS)}.")
     datasets = {folder: read_dataset(folder) for folder in folders}

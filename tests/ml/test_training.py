@@ -1,12 +1,18 @@
+import json
+import shutil
+
 import pytest
 import torch
 
 from ml.analysis import Analyzer
 from ml.datasets.folder import read_split
 from ml.errors import InputError
-from ml.model.bundle import SHIPPED
+from ml.images.read import read_image
+from ml.model.bundle import SHIPPED, load_bundle
 from ml.model.classes import Classes
+from ml.model.scan import scan
 from ml.training import loop
+from ml.training.calibration import recalibrate
 from ml.training.examples import load_examples
 from ml.training.run import train
 from ml.training.start import starting_network
@@ -55,5 +61,24 @@ def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_
         pages = [f"/findings/{case['images'][0]['findings'][0]['id']}", f"/api/v1/cases/{case['id']}/report.pdf"]
         assert all(server.api.get(page).is_success for page in [*pages, "/atlas"])
         assert "malignant calcification" in server.api.get("/model").text
+    leaky = write_dataset(tmp_path / "leaky", ["val"] * 2)
+    with pytest.raises(InputError, match=r"was trained on images/0\.png"):
+        recalibrate(bundle, [leaky], tmp_path / "again")
     with pytest.raises(InputError, match="already holds a model"):
         train([dataset], tmp_path / "model", loop.Recipe(steps=2))
+
+
+def test_a_format_1_bundle_scores_as_it_was_calibrated_until_it_is_calibrated_again(dataset, tmp_path, analyzer):
+    old = shutil.copytree(SHIPPED, tmp_path / "old")
+    card = json.loads((old / "card.json").read_text()) | {"format": 1}
+    del card["half_size_share"]
+    (old / "card.json").write_text(json.dumps(card))
+    analysis = Analyzer(old).analyze(mammogram())
+    assert (analysis.scan.outputs == scan(analyzer.runtime, analysis.prepared.image).outputs).all()
+
+    new = recalibrate(load_bundle(old), [dataset], tmp_path / "new")
+    assert (new.card.format, new.card.half_size_share, new.card.files) == (2, 0.25, card["files"])
+    benign, malignant = (Analyzer(new).analyze(read_image(image.path)).score for image in read_split(dataset, "val"))
+    assert benign < new.card.decision_threshold < malignant
+    with pytest.raises(InputError, match="already holds a model"):
+        recalibrate(new, [dataset], old)
