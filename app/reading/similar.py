@@ -37,7 +37,7 @@ def neighbourhood(
     site: Site, db: Session, mark: Marked, reader: User, metric: str | None = None
 ) -> Neighbourhood | None:
     """None for a finding of another bundle, whose point means nothing in this atlas."""
-    if mark.finding is None or mark.row.result.bundle != site.bundle.id:
+    if mark.finding is None or mark.row.result.bundle not in site.bundle.kin:
         return None
     return _around(site, atlas_for(site, db, reader), mark.row, metric or site.bundle.card.default_metric)
 
@@ -89,7 +89,7 @@ def worth_labelling(site: Site, db: Session, reader: User) -> list[tuple[Finding
         .join(Result, FindingRow.result_id == Result.id)
         .join(Image, FindingRow.image_id == Image.id)
         .join(Case)
-        .where(Result.bundle == site.bundle.id, FindingRow.asker_id.is_(None), revealed_to(reader))
+        .where(Result.bundle.in_(site.bundle.kin), FindingRow.asker_id.is_(None), revealed_to(reader))
         .where(~Case.synthetic, Case.teaching_set == "", ~exists().where(AtlasEntry.finding_id == FindingRow.id))
         .order_by(FindingRow.id.desc())
         .limit(LABELLING_POOL)

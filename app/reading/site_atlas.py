@@ -37,7 +37,7 @@ def atlas_for(site: Site, db: Session, reader: User) -> Atlas:
         .join(Result, FindingRow.result_id == Result.id)
         .join(Image, FindingRow.image_id == Image.id)
         .join(Case)
-        .where(Result.bundle == site.bundle.id, revealed_to(reader))
+        .where(Result.bundle.in_(site.bundle.kin), revealed_to(reader))
         .order_by(AtlasEntry.id)
     )
     return _extended(site, tuple(map(tuple, db.execute(rows))))

@@ -29,6 +29,11 @@ class Bundle:
     def atlas(self) -> Atlas:
         return load_atlas(self.folder)
 
+    @property
+    def kin(self) -> list[str]:
+        """The bundles whose findings have a place in this one's atlas."""
+        return [self.id, *self.card.recalibrated_from]
+
     def trained_on(self, patient: str, digest: str) -> bool:
         """Whether training saw this patient's identifier, or this very file."""
         return patient in self.card.training.patients or bool(self.atlas.patients_in([], [digest]))
@@ -53,6 +58,7 @@ def load_bundle(folder: Path | None = None) -> Bundle:
         raise BadBundle(f"{folder} is not a whole model bundle: {error.filename}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:
         raise BadBundle(f"{folder / CARD} is damaged. Copy the model again.") from error
+    stored.pop("recalibrated_from", None)
     return Bundle(folder, card, hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()[:12])
 
 

@@ -45,6 +45,8 @@ class Card(BaseModel):
     default_metric: str = "diagnosis"
     far: dict[str, float] = {}
     """For each metric, the distance beyond which nothing in the atlas counts as close."""
+    recalibrated_from: list[str] = []
+    """The ids of bundles with the same weights and atlas. It changes no result, so it is no part of this one's id."""
     files: dict[str, str] = {}
     """The SHA-256 of every other file."""
 

@@ -38,7 +38,7 @@ def recalibrate(bundle: Bundle, folders: Sequence[Path], out: Path) -> Bundle:
     card = calibrate(Analyzer(bundle), images, [image for other in others for image in other])
     for name in FILES:
         shutil.copyfile(bundle.folder / name, out / name)
-    return seal_bundle(out, card)
+    return seal_bundle(out, card.model_copy(update={"recalibrated_from": bundle.kin}))
 
 
 def calibrate(analyzer: Analyzer, images: Sequence[LabelledImage], outside: Sequence[LabelledImage]) -> Card:

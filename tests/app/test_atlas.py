@@ -31,6 +31,15 @@ def test_neighbours_are_ten_other_patients(reader, site):
     assert [patients[name] for name in neighbours(reader, same_patient)][:9] == found[1:]
 
 
+def test_stored_findings_keep_their_neighbours_under_a_recalibrated_model_and_no_other(reader, site):
+    case, first = reader.analysed(), site.bundle
+    before = neighbours(reader, case)
+    site.bundle = replace(first, id="another")
+    assert neighbours(reader, case) == []
+    site.bundle = replace(site.bundle, card=first.card.model_copy(update={"recalibrated_from": [first.id]}))
+    assert neighbours(reader, case) == before != []
+
+
 def test_a_confirmed_finding_joins_the_atlas_unnamed_and_leaves_with_its_case(admin):
     known, again, other = (
         admin.analysed({"a.dcm": dicom(PatientID=patient, PatientName="Zebedee", InstanceNumber=n)})

@@ -78,6 +78,7 @@ def test_a_format_1_bundle_scores_as_it_was_calibrated_until_it_is_calibrated_ag
 
     new = recalibrate(load_bundle(old), [dataset], tmp_path / "new")
     assert (new.card.format, new.card.half_size_share, new.card.files) == (2, 0.25, card["files"])
+    assert load_bundle(old).id in new.kin
     benign, malignant = (Analyzer(new).analyze(read_image(image.path)).score for image in read_split(dataset, "val"))
     assert benign < new.card.decision_threshold < malignant
     with pytest.raises(InputError, match="already holds a model"):
