@@ -23,3 +23,7 @@ class BadDataset(InputError):
 
 class BadBundle(InputError):
     """A model bundle is missing, damaged or of a newer format."""
+
+
+def damaged(name: str) -> UnsupportedImage:
+    return UnsupportedImage(f"{name} is damaged or cut short, and can't be decoded. Export or copy it again.")

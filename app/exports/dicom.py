@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from itertools import count
 
 from pydicom import Dataset
 from sqlalchemy.orm import Session
@@ -12,7 +13,6 @@ from app.reading import rois
 from app.reading.output import revealed_output
 from app.site import Site
 from app.store.tables import Case, User
-from ml.explain.overlays import METHODS
 
 
 def dicom_objects(site: Site, db: Session, case: Case, reader: User) -> dict[str, bytes]:
@@ -30,15 +30,13 @@ def dicom_objects(site: Site, db: Session, case: Case, reader: User) -> dict[str
         "findings": dicom_sr.structured_report(output, [(sources[image.id], view) for image, view in views]),
         "report": dicom_captures.encapsulated(pdf, list(sources.values())),
     }
-    series = dicom_common.new_series(903, "MammoLens overlays")
+    series, numbers = dicom_common.new_series(903, "MammoLens overlays"), count(1)
     for image, view in views:
         drawn = [roi for roi in rois.visible(case, reader) if roi.image_id == image.id]
         if view.findings or drawn:
             objects[f"outlines-{image.id}"] = dicom_segmentation.segmentation(sources[image.id], image, view, drawn)
-        for method in (method for method in view.overlays if method in METHODS):
-            objects[f"{method}-{image.id}"] = dicom_captures.capture(
-                site, sources[image.id], image, view, method, series, len(objects)
-            )
+        for method, capture in dicom_captures.captures(site, sources[image.id], image, view, series, numbers):
+            objects[f"{method}-{image.id}"] = capture
     return {f"{name}.dcm": _encoded(dicom_common.as_research(dataset)) for name, dataset in objects.items()}
 
 

@@ -1,6 +1,6 @@
 """What is only for looking at: overlays as secondary captures, and the PDF."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -13,6 +13,7 @@ from app.reading.output import ViewOutput
 from app.reading.pictures import pixels_of
 from app.site import Site
 from app.store.tables import Image
+from ml.arrays import Integers
 from ml.explain.colours import blended, coloured
 from ml.explain.overlays import METHODS
 from ml.images.geometry import Box, fit_within, resize
@@ -20,13 +21,20 @@ from ml.images.geometry import Box, fit_within, resize
 CAPTURE_SIDE = 1280
 
 
-def capture(
-    site: Site, source: Dataset, image: Image, view: ViewOutput, method: str, series: dict[str, Any], number: int
-) -> Dataset:
+def captures(
+    site: Site, source: Dataset, image: Image, view: ViewOutput, series: dict[str, Any], numbers: Iterator[int]
+) -> Iterator[tuple[str, Dataset]]:
+    """One for each method."""
     size = fit_within(image.size, CAPTURE_SIDE)
     grey = pixels_of(site, image).region(Box(0, 0, *image.size), size)
-    picture = blended(grey, coloured(resize(view.map(method), size), view.thresholds[method]))
-    caption = f"{image.side} {image.view} {METHODS[method]}, {RESEARCH}".strip()
+    for method, values in view.maps().items():
+        if method in METHODS:
+            picture = blended(grey, coloured(resize(values, size), view.thresholds[method]))
+            yield method, _capture(source, image, picture, METHODS[method], series | new_instance(next(numbers)))
+
+
+def _capture(source: Dataset, image: Image, picture: Integers, name: str, identity: dict[str, Any]) -> Dataset:
+    caption = f"{image.side} {image.view} {name}, {RESEARCH}".strip()
     cv2.putText(picture, caption, (12, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 200, 87), 2, cv2.LINE_AA)
     dataset: Dataset = sc.SCImage.from_ref_dataset(
         source,
@@ -35,8 +43,7 @@ def capture(
         8,
         "PATIENT",
         patient_orientation=("A", "F"),
-        **series,
-        **new_instance(number),
+        **identity,
         manufacturer="MammoLens",
     )
     dataset.PatientOrientation = source.get("PatientOrientation")

@@ -1,6 +1,7 @@
 """What each kind of job does. The slow part runs outside any transaction, and returns the quick part that stores it."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -35,9 +36,7 @@ class Stages:
         return stages[job.stage](job)
 
     def _decode(self, image: Image) -> Mammogram:
-        mammogram = self.decoder.read(self.site.folder.original(image.digest), image.name)
-        save_pixels(self.site.folder, image.digest, mammogram)
-        return mammogram
+        return self.decoder.read(self.site.folder.original(image.digest), image.name)
 
     def _analysis(self, image: Image, mammogram: Mammogram | None = None) -> Analysis:
         """A study's later stages follow soon after its first, so the last few scans are kept."""
@@ -46,11 +45,18 @@ class Stages:
         return analysis
 
     def _pixels(self, job: Job) -> Store:
-        self._decode(job.image)
+        save_pixels(self.site.folder, job.image.digest, self._decode(job.image))
         return lambda db, job: None
 
     def _score(self, job: Job) -> Store:
         mammogram = self._decode(job.image)
+        with ThreadPoolExecutor(1) as pool:  # Preparing the image leaves a core idle.
+            saving = pool.submit(save_pixels, self.site.folder, job.image.digest, mammogram)
+            store = self._scored(job, mammogram)
+        saving.result()
+        return store
+
+    def _scored(self, job: Job, mammogram: Mammogram) -> Store:
         display: dict[str, object] = {"looks": [look.name for look in mammogram.looks]}
 
         def store_decoded(job: Job) -> None:

@@ -36,5 +36,7 @@ def coloured(values: Floats, threshold: float, *, contour: bool = False) -> Inte
 
 def blended(grey: Integers, overlay: Integers, opacity: float = 0.6) -> Integers:
     """RGB: an overlay on a picture of the same size."""
-    alpha = overlay[..., 3:] * np.float32(opacity / 255)
-    return np.asarray(grey[..., None] * (1 - alpha) + overlay[..., :3] * alpha).astype(np.uint8)
+    picture, painted = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), np.nonzero(overlay[..., 3])
+    alpha = overlay[painted][:, 3:] * np.float32(opacity / 255)
+    picture[painted] = picture[painted] * (1 - alpha) + overlay[painted][:, :3] * alpha
+    return picture

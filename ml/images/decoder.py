@@ -7,11 +7,12 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from ml.errors import InputError
+from ml.errors import InputError, damaged
 from ml.images.mammogram import Mammogram
-from ml.images.read import damaged, read_image
 
 TIME_LIMIT_SECONDS = 60
+PIPE_BYTES = 2**20
+"""The most that Linux grants by default. A full-size image is 27 times as much."""
 
 
 class Decoder:
@@ -57,10 +58,13 @@ def _start() -> subprocess.Popen[bytes]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
+        pipesize=PIPE_BYTES,
     )
 
 
 def _serve() -> None:
+    from ml.images.read import read_image  # Here, so that the parent is spared the decoders' imports.
+
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         answer: Mammogram | InputError
         try:

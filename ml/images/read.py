@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from PIL import UnidentifiedImageError
 
-from ml.errors import InputError, NoImage, UnsupportedImage
+from ml.errors import InputError, NoImage, UnsupportedImage, damaged
 from ml.images.dicom import probe_dicom, read_dicom
 from ml.images.mammogram import Header, Mammogram
 from ml.images.plain import probe_plain, read_plain
@@ -35,10 +35,6 @@ def probe_image(path: Path, name: str) -> tuple[Header, tuple[int, int]]:
 def is_dicom(start: bytes) -> bool:
     # PS3.10 7.1 puts "DICM" after a preamble. Files without one open with a tag of group 2 or 8.
     return start[128:132] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
-
-
-def damaged(name: str) -> UnsupportedImage:
-    return UnsupportedImage(f"{name} is damaged or cut short, and can't be decoded. Export or copy it again.")
 
 
 def _with_reader(path: Path, name: str, dicom: Callable[[Path, str], T], plain: Callable[[Path, str], T]) -> T:

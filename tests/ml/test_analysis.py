@@ -105,6 +105,7 @@ def test_a_very_small_breast_is_parted_from_the_films_edges(analyzer):
     ("module", "absent"),
     [
         ("app.cli", "numpy sqlalchemy"),
+        ("app.batch", "pydicom sqlalchemy torch"),
         ("app.server", "torch onnxruntime sklearn scipy"),
         ("app.work.worker", "torch sklearn fastapi"),
     ],
