@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from tests.support.images import png
-from tests.support.machine import SHARED, needs_shared
+from tests.support.machine import SHARED, needs_shared, wait_for
 from tests.support.room import draw_around
 from tests.support.server import Server
 
@@ -72,4 +72,5 @@ def test_real_studies_are_scored_and_known_cases_have_pictures(page, server):
         page.set_input_files(selector, SHARED / "files" / path)
         expect(page.locator(".pane figcaption", has_text="score")).to_have_count(views)
     expect(page.locator("#look option")).to_have_count(7)
-    assert server.api.get("/atlas/pictures/0").headers["content-type"] == "image/jpeg"
+    # The worker cuts them only while it is idle.
+    assert wait_for(lambda: server.api.get("/atlas/pictures/0").headers["content-type"] == "image/jpeg")
