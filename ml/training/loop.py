@@ -6,23 +6,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from ml.errors import InputError
-from ml.images.geometry import resize
 from ml.model.classes import Classes
 from ml.model.network import Network, best_device
-from ml.progress import console, progress
+from ml.progress import console
 from ml.training.examples import Example
 from ml.training.loss import batch_loss
-from ml.training.sampling import Mistake, Sampler
+from ml.training.sampling import SMALL_SIDE, Sampler
 
-LARGE_PATCHES_FROM = 0.4
-"""From this share of the run, every other batch has large patches, as the scan sees whole breasts."""
-MINING_AT = (0.15, 0.55)
+SIDES = (SMALL_SIDE, 192, 256)
+"""Batches take these in turn. Small patches give more lesions, and large ones are more like a whole-breast scan."""
 CHECKPOINT_SECONDS = 120
 
 
@@ -32,6 +29,8 @@ class Recipe:
     rate: float = 3e-4
     batch: int = 32
     seed: int = 0
+    settling: float = 0.4
+    """The share of the run with small patches alone, in which batch statistics leave ImageNet's."""
 
 
 def fit(network: Network, examples: Sequence[Example], classes: Classes, recipe: Recipe, checkpoint: Path) -> Network:
@@ -67,16 +66,18 @@ def fit(network: Network, examples: Sequence[Example], classes: Classes, recipe:
     losses, saved, first, started = [], time.monotonic(), done, time.monotonic()
     for step in range(done, recipe.steps):
         share = step / recipe.steps
-        if recipe.steps >= 500 and step in [int(at * recipe.steps) for at in MINING_AT]:
-            sampler.mistakes = sampler.mistakes[::3] + _mistakes(network, examples, classes)
-        large = share >= LARGE_PATCHES_FROM and step % 2 == 1
-        count, side = (max(2, recipe.batch // 3), 224) if large else (recipe.batch, 128)
+        settled = share >= recipe.settling
+        side = SIDES[step % len(SIDES)] if settled else SMALL_SIDE
+        count = max(2, recipe.batch * SMALL_SIDE**2 // side**2)
         batch = sampler.batch(count, side, np.random.default_rng([recipe.seed, step]))
         # Batch statistics differ between patch sizes, so they are fixed once the sizes mix.
-        network.train(share < LARGE_PATCHES_FROM)
-        warm_up = min(1, (step + 1) / 100, 1 if share < LARGE_PATCHES_FROM else 0.5)
+        network.train(not settled)
+        warm_up = min(1, (step + 1) / 100) * (0.5 if settled else 1)
         optimizer.param_groups[0]["lr"] = recipe.rate * warm_up * (0.02 + 0.49 * (1 + math.cos(math.pi * share)))
-        loss = batch_loss(_forward(network, torch.from_numpy(batch.images)), batch, network.classes)
+        outputs = _forward(network, torch.from_numpy(batch.images))
+        logits = outputs.detach()[:, : network.classes].permute(0, 2, 3, 1).cpu().numpy()
+        sampler.note_mistakes(batch, classes.presence(logits))
+        loss = batch_loss(outputs, batch, network.classes)
         optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(trained, 10.0, foreach=True)
@@ -109,21 +110,3 @@ def _forward(network: Network, images: torch.Tensor) -> torch.Tensor:
     with fast_precision(device):
         outputs: torch.Tensor = network(images.to(device, memory_format=torch.channels_last))
     return outputs
-
-
-@torch.no_grad()
-def _mistakes(network: Network, examples: Sequence[Example], classes: Classes) -> list[Mistake]:
-    """The strongest false findings of a whole-breast scan of every example."""
-    network.eval()
-    found = []
-    for number, example in enumerate(progress(examples, "Looking for false findings")):
-        outputs = _forward(network, torch.from_numpy(example.image).float()[None, None])
-        presence = classes.presence(outputs[0, : network.classes].permute(1, 2, 0).cpu().numpy())
-        lesions = resize((example.labels > 0).astype(np.float32), presence.shape[::-1])
-        clear = cv2.dilate(lesions, np.ones((5, 5), np.uint8)) == 0
-        peaks = clear & (presence == cv2.dilate(presence, np.ones((3, 3), np.uint8)))
-        cell = len(example.image) / len(presence)
-        found += [
-            (presence[y, x], (number, float((x + 0.5) * cell), float((y + 0.5) * cell))) for y, x in np.argwhere(peaks)
-        ]
-    return [mistake for _, mistake in sorted(found, reverse=True)[: 3 * len(examples)]]

@@ -1,6 +1,7 @@
 """From dataset folders to a bundle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -47,9 +48,9 @@ def train(
         if not any(example.spots for example in group):
             raise BadDataset(f"The {split} split has no usable lesion of these kinds: {', '.join(classes.kinds)}.")
     out.mkdir(parents=True, exist_ok=True)
-    network = fit(network, examples, classes, recipe, out / CHECKPOINT)
-
     earlier = load_bundle(start).card.training if start and start.is_dir() else None
+    network = fit(network, examples, classes, replace(recipe, settling=0) if earlier else recipe, out / CHECKPOINT)
+
     about = Training(
         datasets=sorted({*(folder.resolve().name for folder in learnt), *(earlier.datasets if earlier else [])}),
         images=len(examples),

@@ -1,20 +1,26 @@
 import json
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from ml.analysis import Analyzer
 from ml.datasets.folder import read_split
 from ml.errors import InputError
+from ml.images.geometry import cut
 from ml.images.read import read_image
 from ml.model.bundle import SHIPPED, load_bundle
 from ml.model.classes import Classes
+from ml.model.network import EXTRA_OUTPUTS
 from ml.model.scan import scan
 from ml.training import loop
 from ml.training.calibration import recalibrate
 from ml.training.examples import load_examples
+from ml.training.loss import batch_loss
 from ml.training.run import train
+from ml.training.sampling import Sampler
 from ml.training.start import starting_network
 from tests.support.images import breast, mammogram, png, write_dataset
 from tests.support.server import Server
@@ -25,9 +31,8 @@ def dataset(tmp_path_factory):
     return write_dataset(tmp_path_factory.mktemp("set"), ["train"] * 6 + ["val"] * 2)
 
 
-def test_a_run_that_was_stopped_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch):
+def test_a_run_that_was_stopped_resumes_to_the_same_weights(examples, tmp_path, monkeypatch):
     classes, recipe = Classes(("mass",)), loop.Recipe(steps=3, batch=2)
-    examples = load_examples(read_split(dataset, "train")[:2], classes)
 
     def fit(name, recipe=recipe):
         return loop.fit(starting_network(classes, SHIPPED)[0], examples, classes, recipe, tmp_path / name).head.weight
@@ -42,6 +47,37 @@ def test_a_run_that_was_stopped_resumes_to_the_same_weights(dataset, tmp_path, m
     assert not torch.equal(unbroken, starting_network(classes, SHIPPED)[0].head.weight)
     with pytest.raises(InputError, match="other data or settings"):
         fit("stopped.pt", loop.Recipe(steps=4, batch=2))
+
+
+@pytest.fixture(scope="module")
+def examples(dataset):
+    return load_examples(read_split(dataset, "train")[:2], Classes(("mass",)))
+
+
+@pytest.mark.parametrize("side", loop.SIDES)
+def test_a_false_finding_is_traced_to_its_place_in_the_film_and_a_lesion_is_not(examples, side):
+    sampler = Sampler(examples)
+    batch = sampler.batch(8, side, np.random.default_rng(side))
+    on_lesions = np.where(batch.labels[:, 8::16, 8::16] > 0, 5.0, -5.0)
+    sampler.note_mistakes(batch, on_lesions)
+    assert on_lesions.max() > 0 and sampler.mistakes == []
+
+    sampler.note_mistakes(replace(batch, labels=0 * batch.labels), on_lesions)
+    assert len(sampler.mistakes) >= np.count_nonzero(batch.lesion)
+    for number, x, y in sampler.mistakes:
+        assert cut(examples[number].labels, x, y, 4).any()
+
+
+@pytest.mark.parametrize("side", loop.SIDES)
+def test_a_false_peak_costs_the_same_in_every_corner_of_a_patch(examples, side):
+    batch = Sampler(examples).batch(1, side, np.random.default_rng(0))
+    batch = replace(batch, labels=0 * batch.labels, lesion=0 * batch.lesion)
+    quiet = torch.zeros(1, 3 + EXTRA_OUTPUTS, side // 16, side // 16)
+    quiet[:, 0] = 8
+    peaked = quiet.clone()
+    peaked[0, 2, 1, 1] = 16
+    first, *others = (float(batch_loss(peaked.rot90(turn, (2, 3)), batch, 3)) for turn in range(4))
+    assert others == pytest.approx([first] * 3, rel=1e-3) and first > batch_loss(quiet, batch, 3) + 0.5
 
 
 def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_path):
