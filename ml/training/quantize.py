@@ -2,7 +2,8 @@
 
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,6 @@ SEAM = f"/layer2.{EARLY_BLOCKS - 1}/relu_2/Relu_output_0"
 STEM = ("/conv1/Conv", "/relu/Relu", "/maxpool/MaxPool")
 """It stays in float, since rounding the image itself to 8 bits moves scores more than any layer does."""
 EARLY = ("/maxpool/", "/layer1/", "/layer2.")
-
-# The quantiser advises, on the root logger, a step that a graph exported from torch does not need.
-logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
 
 
 class _Exported(nn.Module):
@@ -54,7 +52,7 @@ def write_int8(bundle: Path, batches: Sequence[Floats]) -> None:
     tensors = [torch.from_numpy(batch[:, None]).float() for batch in batches]
     equalise_channels(network, tensors)
     round_weights(network, tensors)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _without_advice():
         graph, whole = Path(folder) / "float.onnx", Path(folder) / "int8.onnx"
         axes = {0: "count", 2: "rows", 3: "columns"}
         torch.onnx.export(
@@ -81,6 +79,20 @@ def write_int8(bundle: Path, batches: Sequence[Floats]) -> None:
         # Both halves keep the rounding at the seam, so that together they equal the whole.
         onnx.utils.extract_model(whole, bundle / INT8[0], ["images"], [f"{SEAM}_DequantizeLinear_Output"])
         onnx.utils.extract_model(whole, bundle / INT8[1], [SEAM], ["outputs", "features"])
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The quantiser advises, on the root logger, a step that a graph exported from torch does not need."""
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return "pre-processing before quantization" not in record.getMessage()
+
+    logging.getLogger().addFilter(wanted)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeFilter(wanted)
 
 
 def _ranges(graph: Path, batches: Sequence[Floats]) -> dict[str, list[dict[str, Floats]]]:

@@ -50,7 +50,8 @@ def _channel_groups(network: Network) -> Iterator[tuple[list[nn.BatchNorm2d], li
 @torch.no_grad()
 def round_weights(network: Network, batches: Sequence[Tensor]) -> None:
     """GPTQ (Frantar and others, 2023): each weight's rounding error is passed on to those not yet rounded."""
-    convs = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer is not network.head]
+    in_float = (network.resnet.conv1, network.head)
+    convs = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer not in in_float]
     for conv, moments in _totals(network, convs, batches, _second_moments).items():
         conv.weight.copy_(rounded(conv.weight.flatten(1), moments).view_as(conv.weight))
 
