@@ -73,6 +73,11 @@ class Analyzer:
         # The outline is the reader's, so the model has measured and described nothing.
         return finding.model_copy(update={"size_mm": None, "descriptors": {}})
 
+    def embedding_at(self, analysis: Analysis, point: tuple[float, float]) -> dict[str, list[float]]:
+        """A place's point under each of the atlas's metrics."""
+        x, y = analysis.prepared.frame.to_model(np.array(point))
+        return self.bundle.atlas.embed(read_at(analysis.scan, x, y).features)
+
     def describe(self, prepared: Prepared, header: Header, candidate: Candidate) -> Finding:
         frame = prepared.frame
         outline = frame.to_stored(candidate.outline).clip(0, frame.stored_size)

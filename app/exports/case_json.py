@@ -45,7 +45,7 @@ def mark_json(site: Site, db: Session, mark: Marked, reader: User) -> dict[str, 
             "id": mark.row.id,
             **({"status": "failed", "error": mark.row.error} if mark.row.error else {"status": "queued"}),
         }
-    atlas = atlas_for(site, db, reader) if mark.row.result.bundle in site.bundle.kin else None
+    atlas = atlas_for(site, db, reader) if mark.row.placed_by in site.bundle.kin else None
     described = finding_json(
         mark.finding, site.bundle, atlas, own_patients(atlas, mark.row.image.case) if atlas else ()
     )

@@ -32,7 +32,8 @@ def ask(db: Session, image: Image, reader: User, points: list[tuple[float, float
     if len(view.questions) >= MAX_QUESTIONS:
         raise InputError(f"A reader can keep {MAX_QUESTIONS} spots on one view. Remove some first.")
     asked = np.clip(points, 0, image.size).tolist()
-    row = FindingRow(result=view.results[0], image=image, asker_id=reader.id, asked=asked)
+    result = view.results[0]
+    row = FindingRow(result=result, image=image, placed_by=result.bundle, asker_id=reader.id, asked=asked)
     db.add(row)
     queue.add(db, "question", image, row)
     db.flush()

@@ -4,14 +4,13 @@ import time
 
 import cv2
 import numpy as np
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.errors import NotFound, NotReady
 from app.reading.site_atlas import SITE_PREFIX, atlas_for
 from app.site import Site
 from app.store.pixels import Pixels, load_pixels
-from app.store.tables import AtlasEntry, FindingRow, Image, Job, User
+from app.store.tables import AtlasEntry, FindingRow, Image, User
 from app.work import queue
 from app.work.atlas_pictures import picture_path
 from ml.arrays import Floats, Integers, Mask
@@ -29,7 +28,7 @@ def pixels_of(site: Site, image: Image) -> Pixels:
     if pixels := load_pixels(site.folder, image.digest):
         return pixels
     with site.session.begin() as db:
-        if not db.scalar(select(Job.id).filter_by(stage="pixels", image_id=image.id).limit(1)):
+        if not queue.holds(db, "pixels", image):
             queue.add(db, "pixels", db.get_one(Image, image.id))
     deadline = time.monotonic() + WAIT_SECONDS
     while time.monotonic() < deadline:

@@ -38,8 +38,7 @@ class Drawing(BaseModel):
 def visible(case: Case, reader: User) -> list[Roi]:
     """Other readers' marks are withheld during a blind read."""
     revealed = is_revealed(case, reader)
-    rois = [roi for image in case.views for roi in image.rois if revealed or roi.author_id == reader.id]
-    return sorted(rois, key=lambda roi: (roi.created, roi.id))
+    return [roi for roi in case.rois if revealed or roi.author_id == reader.id]
 
 
 def is_frozen(roi: Roi) -> bool:

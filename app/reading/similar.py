@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.reading.output import Marked, current_results, revealed_to
 from app.reading.site_atlas import atlas_for, own_patients
 from app.site import Site
-from app.store.tables import AtlasEntry, Case, FindingRow, Image, Result, User
+from app.store.tables import AtlasEntry, Case, FindingRow, Image, User
 from ml.datasets.lexicon import current_term
 from ml.model.classes import BACKGROUND
 from ml.similar.atlas import NEIGHBOURS, Atlas, Entry, Neighbour
@@ -36,8 +36,8 @@ class Neighbourhood:
 def neighbourhood(
     site: Site, db: Session, mark: Marked, reader: User, metric: str | None = None
 ) -> Neighbourhood | None:
-    """None for a finding of another bundle, whose point means nothing in this atlas."""
-    if mark.finding is None or mark.row.result.bundle not in site.bundle.kin:
+    """None for a finding that only another bundle has placed, whose point means nothing in this atlas."""
+    if mark.finding is None or mark.row.placed_by not in site.bundle.kin:
         return None
     return _around(site, atlas_for(site, db, reader), mark.row, metric or site.bundle.card.default_metric)
 
@@ -86,10 +86,9 @@ def worth_labelling(site: Site, db: Session, reader: User) -> list[tuple[Finding
     """Of the latest unconfirmed findings, those with nothing close first, then those with the most mixed neighbours."""
     unconfirmed = (
         select(FindingRow)
-        .join(Result, FindingRow.result_id == Result.id)
         .join(Image, FindingRow.image_id == Image.id)
         .join(Case)
-        .where(Result.bundle.in_(site.bundle.kin), FindingRow.asker_id.is_(None), revealed_to(reader))
+        .where(FindingRow.placed_by.in_(site.bundle.kin), FindingRow.asker_id.is_(None), revealed_to(reader))
         .where(~Case.synthetic, Case.teaching_set == "", ~exists().where(AtlasEntry.finding_id == FindingRow.id))
         .order_by(FindingRow.id.desc())
         .limit(LABELLING_POOL)

@@ -5,20 +5,21 @@ from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel
-from sqlalchemy import delete, select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session, joinedload
 
 from app.access import audit
 from app.errors import Conflict
 from app.fields import Birads
 from app.reading import truth
-from app.reading.output import marked_finding, revealed_to
+from app.reading.output import marked_finding, revealed_output, revealed_to
 from app.site import Site
-from app.store.tables import AtlasEntry, Case, FindingRow, Image, Result, User
+from app.store.tables import AtlasEntry, Case, FindingRow, Image, User
 from ml.model.classes import class_name
 from ml.similar.atlas import Atlas, Entry
 
 SITE_PREFIX = "site-"
+WHOLE = joinedload(AtlasEntry.finding).joinedload(FindingRow.image).joinedload(Image.case)
 
 
 class Confirmation(BaseModel):
@@ -29,16 +30,21 @@ class Confirmation(BaseModel):
     margins: Literal["", "circumscribed", "obscured", "microlobulated", "indistinct", "spiculated"] = ""
 
 
-def atlas_for(site: Site, db: Session, reader: User) -> Atlas:
+def _entries(reader: User) -> Select[tuple[AtlasEntry]]:
     """A case that the reader has yet to read blind is left out, since its entry gives its truth away."""
+    joined = select(AtlasEntry).select_from(AtlasEntry).join(FindingRow).join(FindingRow.image).join(Case)
+    return joined.where(revealed_to(reader)).order_by(AtlasEntry.id)
+
+
+def entries(db: Session, reader: User) -> Sequence[AtlasEntry]:
+    return db.scalars(_entries(reader).options(WHOLE)).all()
+
+
+def atlas_for(site: Site, db: Session, reader: User) -> Atlas:
     rows = (
-        select(AtlasEntry.id, Case.issuer, Case.patient_id)
-        .join(FindingRow)
-        .join(Result, FindingRow.result_id == Result.id)
-        .join(Image, FindingRow.image_id == Image.id)
-        .join(Case)
-        .where(Result.bundle.in_(site.bundle.kin), revealed_to(reader))
-        .order_by(AtlasEntry.id)
+        _entries(reader)
+        .with_only_columns(AtlasEntry.id, Case.issuer, Case.patient_id)
+        .where(FindingRow.placed_by.in_(site.bundle.kin))
     )
     return _extended(site, tuple(map(tuple, db.execute(rows))))
 
@@ -47,10 +53,9 @@ def atlas_for(site: Site, db: Session, reader: User) -> Atlas:
 def _extended(site: Site, keys: tuple[tuple[int, str, str], ...]) -> Atlas:
     """An entry never changes, but its case's patient can, so that is part of the key."""
     wanted = {number for number, *_ in keys}
-    whole = joinedload(AtlasEntry.finding).joinedload(FindingRow.image).joinedload(Image.case)
     with site.session() as db:
         rows: Sequence[AtlasEntry] = (
-            db.scalars(select(AtlasEntry).options(whole).order_by(AtlasEntry.id)).all() if keys else []
+            db.scalars(select(AtlasEntry).options(WHOLE).order_by(AtlasEntry.id)).all() if keys else []
         )
         return site.bundle.atlas.with_entries(
             [(_entry(row), row.finding.data["embedding"]) for row in rows if row.id in wanted]
@@ -85,10 +90,12 @@ def entry_of(db: Session, row: FindingRow) -> AtlasEntry | None:
 
 
 def confirm(db: Session, row: FindingRow, administrator: User, confirmation: Confirmation) -> None:
-    if marked_finding(row, administrator).finding is None:
-        raise Conflict("This spot has no answer yet.")
+    """An entry outlives the analysis that found it, so any finding can be taken out."""
+    revealed_output(row.image.case, administrator)
     db.execute(delete(AtlasEntry).filter_by(finding_id=row.id))
     if confirmation.pathology:
+        if marked_finding(row, administrator).finding is None:
+            raise Conflict("This spot has no answer yet.")
         malignant, known = confirmation.pathology == "malignant", truth.of_image(row.image)
         if row.image.case.synthetic:
             raise Conflict("A synthetic sample has no pathology, and can't join the atlas.")

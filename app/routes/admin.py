@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from app.access import accounts, audit
 from app.exports.dataset import dataset_zip
 from app.fields import Line, Page
-from app.reading import similar
+from app.reading import similar, site_atlas
 from app.routes.context import Db, Here, Reader
 from app.routes.replies import go, render
 from app.store.database import fetch
@@ -61,7 +61,8 @@ def audit_log(
 
 @router.get("/labelling")
 def labelling(request: Request, site: Here, reader: Reader, db: Db) -> Response:
-    return render(request, "atlas/labelling.html", ranked=similar.worth_labelling(site, db, reader))
+    ranked, entries = similar.worth_labelling(site, db, reader), site_atlas.entries(db, reader)
+    return render(request, "atlas/labelling.html", ranked=ranked, entries=entries)
 
 
 @router.get("/dataset.zip")

@@ -21,8 +21,7 @@ router = APIRouter(prefix="/cases/{case_id}")
 @router.get("")
 def room(request: Request, case: StoredCase, reader: Reader, db: Db) -> Response:
     audit.record_view(db, reader, case.id)
-    if case.pending:
-        queue.hurry(db, case)
+    queue.hurry(db, case)
     others, deletable = cases.other_studies(db, case), cases.may_delete(case, reader)
     return render(request, "room/page.html", case=case, others=others, deletable=deletable, views=VIEWS)
 

@@ -9,7 +9,8 @@ from app.fields import Metric, Overlay
 from app.reading import findings, pictures, similar, site_atlas
 from app.reading.output import marked_finding, view_output
 from app.routes.context import Db, Here, Reader, StoredFinding
-from app.routes.replies import announce, render
+from app.routes.replies import announce, go, render
+from app.work import queue
 from app.work.atlas_pictures import picture_path
 
 router = APIRouter()
@@ -30,6 +31,7 @@ def detail(
         mark=mark,
         around=around,
         unpictured=unpictured,
+        placing=not around and queue.holds(db, "place", row.image),
         entry=site_atlas.entry_of(db, row),
         facts=similar.facts,
         picture_key=similar.picture_key,
@@ -70,3 +72,9 @@ def confirm(
 ) -> Response:
     site_atlas.confirm(db, row, reader, confirmation)
     return announce(Response(status_code=204), "finding-changed")
+
+
+@router.delete("/admin/findings/{finding_id}/atlas")
+def take_out(request: Request, row: StoredFinding, reader: Reader, db: Db) -> Response:
+    site_atlas.confirm(db, row, reader, site_atlas.Confirmation())
+    return go(request, "/admin/labelling")

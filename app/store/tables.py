@@ -134,6 +134,11 @@ class Case(Base):
         return [image for image in self.images if not (image.header["raw"] and (image.side, image.view) in presented)]
 
     @property
+    def rois(self) -> list["Roi"]:
+        """As they were drawn."""
+        return sorted((roi for image in self.views for roi in image.rois), key=lambda roi: (roi.created, roi.id))
+
+    @property
     def label(self) -> str:
         return self.patient_name or self.title or self.patient_id or "Unnamed study"
 
@@ -211,6 +216,8 @@ class FindingRow(Base):
     image_id: Mapped[int] = _owned_by("images")
     data: Mapped[Facts]
     """An `ml.results.Finding`; empty until a reader's question is answered."""
+    placed_by: Mapped[str] = mapped_column(server_default="")
+    """The bundle whose atlas its embedding is in. Unlike the rest, the embedding follows the site's model."""
     asker_id: Mapped[Person | None]
     asked: Mapped[Points]
     error: Mapped[Text]
@@ -284,7 +291,7 @@ class Roi(Base):
     @property
     def name(self) -> str:
         """Each reader's are numbered as they were drawn, so that a signed read's never change."""
-        own = [roi for image in self.image.case.views for roi in image.rois if roi.author_id == self.author_id]
+        own = [roi for roi in self.image.case.rois if roi.author_id == self.author_id]
         return f"ROI {1 + sum((roi.created, roi.id) < (self.created, self.id) for roi in own)}"
 
 

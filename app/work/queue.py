@@ -4,19 +4,20 @@ A worker leases a job and keeps renewing the lease. If it dies, the lease runs o
 over. A result is stored only by the holder of the latest lease, so nothing is lost or stored twice.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from app.store.database import take_turn
-from app.store.tables import Case, FindingRow, Image, Job, now
+from app.store.tables import AtlasEntry, Case, FindingRow, Image, Job, now
 
-Stage = Literal["pixels", "question", "score", "explain"]
+Stage = Literal["pixels", "question", "score", "explain", "place"]
 
-PRIORITIES: dict[Stage, int] = {"pixels": 0, "question": 0, "score": 3, "explain": 4}
+PRIORITIES: dict[Stage, int] = {"pixels": 0, "question": 0, "score": 3, "explain": 4, "place": 5}
 HURRY = 2
 """How far a job moves up when a reader opens its case: past all batch work, and no further."""
 LEASE = timedelta(seconds=6)
@@ -32,9 +33,28 @@ def add(db: Session, stage: Stage, image: Image, finding: FindingRow | None = No
     db.add(Job(stage=stage, image=image, finding=finding, priority=PRIORITIES[stage] - HURRY * hurried))
 
 
+def add_placings(db: Session, bundles: Collection[str]) -> None:
+    """Queue each image with a finding that none of these bundles placed: the site's atlas first, then the latest."""
+    take_turn(db)
+    stale = (
+        select(literal("place"), FindingRow.image_id, literal(PRIORITIES["place"]))
+        .outerjoin(AtlasEntry)
+        .where(FindingRow.placed_by.not_in(bundles))
+        .where(~exists().where(Job.stage == "place", Job.image_id == FindingRow.image_id))
+        .group_by(FindingRow.image_id)
+        .order_by(func.count(AtlasEntry.id).desc(), FindingRow.image_id.desc())
+    )
+    db.execute(insert(Job).from_select(["stage", "image_id", "priority"], stale))
+
+
+def holds(db: Session, stage: Stage, image: Image) -> bool:
+    return db.scalar(select(Job.id).filter_by(stage=stage, image_id=image.id).limit(1)) is not None
+
+
 def hurry(db: Session, case: Case) -> None:
     waiting = Job.image_id.in_(select(Image.id).filter_by(case_id=case.id)) & (Job.priority >= PRIORITIES["score"])
-    db.execute(update(Job).where(waiting).values(priority=Job.priority - HURRY))
+    if db.scalar(select(exists().where(waiting))):  # Opening a finished case only reads.
+        db.execute(update(Job).where(waiting).values(priority=Job.priority - HURRY))
 
 
 def claim(db: Session) -> Job | None:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.reading import overlaps
@@ -32,7 +33,13 @@ class Stages:
         self._recent: dict[str, Analysis] = {}
 
     def run(self, job: Job) -> Store:
-        stages = {"pixels": self._pixels, "score": self._score, "explain": self._explain, "question": self._answer}
+        stages = {
+            "pixels": self._pixels,
+            "score": self._score,
+            "explain": self._explain,
+            "question": self._answer,
+            "place": self._place,
+        }
         return stages[job.stage](job)
 
     def _decode(self, image: Image) -> Mammogram:
@@ -82,7 +89,8 @@ class Stages:
             result.image_id = job.image_id
             db.add(result)
             db.add_all(
-                FindingRow(result=result, image=job.image, data=found.model_dump()) for found in analysis.findings
+                FindingRow(result=result, image=job.image, placed_by=result.bundle, data=found.model_dump())
+                for found in analysis.findings
             )
             if store_blank:
                 store_blank(db, job)
@@ -126,6 +134,22 @@ class Stages:
         def store(db: Session, job: Job) -> None:
             assert job.finding
             job.finding.data, job.finding.maps = finding.model_dump(), blob
+
+        return store
+
+    def _place(self, job: Job) -> Store:
+        """Gives another model's findings their points in this one's atlas. What that model said stays as it was."""
+        bundle = self.site.bundle
+        rows = [row for result in job.image.results for row in result.findings if row.placed_by not in bundle.kin]
+        points = {
+            row.id: self.analyzer.embedding_at(self._analysis(job.image), row.data["centre"])
+            for row in rows
+            if row.data
+        }
+
+        def store(db: Session, job: Job) -> None:
+            for row in db.scalars(select(FindingRow).where(FindingRow.id.in_(points))):
+                row.data, row.placed_by = {**row.data, "embedding": points[row.id]}, bundle.id
 
         return store
 

@@ -28,6 +28,8 @@ MAX_ATTEMPTS = 8
 def work(site: Site) -> None:
     with Decoder() as decoder:
         stages = Stages(site, Analyzer(site.bundle), decoder)
+        with site.session.begin() as db:
+            queue.add_placings(db, site.bundle.kin)
         chores, swept = cut_missing_pictures(site, decoder), 0.0
         while True:
             try:
@@ -84,7 +86,7 @@ def _failure(message: str) -> Store:
     def store(db: Session, job: Job) -> None:
         if job.finding:
             job.finding.error = message
-        elif job.stage != "pixels":
+        elif job.stage in ("score", "explain"):
             job.image.status, job.image.error = "failed", message
 
     return store

@@ -1,20 +1,36 @@
 import io
 import zipfile
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
+from sqlalchemy import select
 
 from app.errors import PeerError
 from app.intake import tcia
+from app.store.tables import FindingRow
+from app.work import queue, worker
 from app.work.atlas_pictures import cut_missing_pictures, picture_path
+from ml.errors import NotAssessable
 from tests.support.images import dicom, png
 from tests.support.machine import SHARED, mock_server, needs_shared
 
 
 def neighbours(reader, case):
     return [near["id"] for near in reader.case(case["id"])["images"][0]["findings"][0]["neighbours"]]
+
+
+def confirm(admin, case):
+    admin.post(f"/cases/{case['id']}/truth", data={"side": "L", "pathology": "malignant"})
+    url = f"/admin/findings/{case['images'][0]['findings'][0]['id']}/atlas"
+    admin.post(url, data={"pathology": "malignant"}).raise_for_status()
+
+
+def start_worker(site):
+    with site.session.begin() as db:
+        queue.add_placings(db, site.bundle.kin)
 
 
 def keep_entries(site, entries):
@@ -31,13 +47,60 @@ def test_neighbours_are_ten_other_patients(reader, site):
     assert [patients[name] for name in neighbours(reader, same_patient)][:9] == found[1:]
 
 
-def test_stored_findings_keep_their_neighbours_under_a_recalibrated_model_and_no_other(reader, site):
+def test_a_recalibrated_model_keeps_stored_findings_where_they_are(reader, site, steps):
     case, first = reader.analysed(), site.bundle
     before = neighbours(reader, case)
-    site.bundle = replace(first, id="another")
-    assert neighbours(reader, case) == []
-    site.bundle = replace(site.bundle, card=first.card.model_copy(update={"recalibrated_from": [first.id]}))
-    assert neighbours(reader, case) == before != []
+    site.bundle = replace(first, id="another", card=first.card.model_copy(update={"recalibrated_from": [first.id]}))
+    start_worker(site)
+    assert neighbours(reader, case) == before != [] and not worker.run_next(site, steps)
+
+
+def test_a_new_model_places_stored_findings_and_the_sites_entries_in_its_own_atlas(admin, site, steps):
+    known, opened, latest = (
+        admin.analysed({"a.dcm": dicom(PatientID=patient, InstanceNumber=n)}) for n, patient in enumerate("ABC")
+    )
+    confirm(admin, known)
+    before = admin.case(opened["id"])
+    with site.session.begin() as db:  # Another model's points mean nothing in this atlas.
+        for row in db.scalars(select(FindingRow)):
+            row.data, row.placed_by = {**row.data, "embedding": {}}, "earlier"
+    start_worker(site)
+    start_worker(site)
+    assert "Placing" in admin.page(f"/findings/{opened['images'][0]['findings'][0]['id']}").text
+
+    def placed_after_a_job():
+        assert worker.run_next(site, steps)
+        return [bool(neighbours(admin, case)) for case in (known, opened, latest)]
+
+    assert placed_after_a_job() == [True, False, False]
+    admin.page(f"/cases/{opened['id']}")
+    assert placed_after_a_job() == [True, True, False]
+    assert placed_after_a_job() == [True, True, True] and not worker.run_next(site, steps)
+    after = admin.case(opened["id"])
+    near_before, near_after = (case["images"][0]["findings"][0].pop("neighbours") for case in (before, after))
+    assert after == before and [n["id"] for n in near_after] == [n["id"] for n in near_before]
+    assert near_after[0]["id"] == "site-1"
+
+
+def test_a_case_that_a_new_model_refuses_keeps_its_results(reader, site, steps, monkeypatch):
+    case = reader.analysed()
+    site.bundle = replace(site.bundle, id="another")
+    start_worker(site)
+    monkeypatch.setattr(steps, "_analysis", Mock(side_effect=NotAssessable("no breast")))
+    reader.work()
+    image, finding = reader.case(case["id"])["images"][0], case["images"][0]["findings"][0]
+    assert image["status"] == "done" and image["findings"] == [{**finding, "neighbours": []}]
+    assert "could not place it" in reader.page(f"/findings/{finding['id']}").text
+
+
+def test_an_entry_can_be_taken_out_after_its_case_is_analysed_again(admin):
+    case = admin.analysed()
+    confirm(admin, case)
+    admin.post(f"/cases/{case['id']}/analysis")
+    admin.work()
+    admin.delete(admin.page("/admin/labelling").select_one("[hx-delete]")["hx-delete"])
+    assert admin.get("/atlas/pictures/site-1").status_code == 404
+    assert not admin.page("/admin/labelling").select("[hx-delete]")
 
 
 def test_a_confirmed_finding_joins_the_atlas_unnamed_and_leaves_with_its_case(admin):
