@@ -48,10 +48,7 @@ def prepare(pixels: Integers, table: Integers) -> Prepared:
     frame = _frame(mask, box, pixels.shape[::-1])
     if frame.size[0] * frame.size[1] > MAX_FRAME_PIXELS:
         raise NotAssessable(NO_BREAST)
-    # Blur to the frame's resolution first, so that a large image and its small copy look alike.
-    shrink = content.shape[0] / (box.bottom - box.top) / frame.scale
-    if shrink > 1:
-        content = cv2.GaussianBlur(content, (0, 0), 0.4 * np.sqrt(shrink**2 - 1) + 1e-3)
+    content = _for_sampling(content, content.shape[0] / (box.bottom - box.top) / frame.scale)
     inside = frame.image_to_model(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.0), box)
     breast = inside > 0.5
     image = _without_lines(frame.image_to_model(content, box), breast)
@@ -65,6 +62,13 @@ def _shrink_by_halves(pixels: Integers) -> Integers:
         height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
         pixels = resize(pixels[: 2 * height, : 2 * width], (width, height))
     return pixels
+
+
+def _for_sampling(content: Floats, shrink: float) -> Floats:
+    """Makes an image and its larger copy equally sharp in the frame, which has one pixel for `shrink` of these."""
+    if shrink < 1.5:  # Sampled at about its own size, it would blur more between its pixels than on them.
+        content, shrink = cv2.resize(content, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 2 * shrink
+    return cv2.GaussianBlur(content, (0, 0), 0.4 * np.sqrt(shrink**2 - 1) + 1e-3) if shrink > 1 else content
 
 
 def _frame(mask: Mask, box: Box, stored_size: tuple[int, int]) -> Frame:

@@ -1,11 +1,12 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ml.errors import NotAssessable
-from ml.images.geometry import Frame, cut, ellipse, fill_polygon, paste
-from ml.images.plausibility import check_plausible
+from ml.images.geometry import Frame, cut, ellipse, fill_polygon, fit_within, paste, resize
+from ml.images.plausibility import check_plausible, traits
 from ml.images.prepare import prepare
 from tests.support.images import breast
 
@@ -48,6 +49,14 @@ def test_a_label_a_film_edge_and_a_line_are_removed():
     assert not after[30:70, 500:600].any() and not after[:8].any()
     assert np.abs(after - before)[495:505, 50:350].mean() < 0.15
     assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("height", [500, 700, 900])
+def test_an_image_and_its_enlarged_copy_are_equally_sharp_in_the_frame(height):
+    pixels = resize(breast()[0], fit_within(breast()[0].shape[::-1], height))
+    enlarged = cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_LANCZOS4).clip(0, 4095)
+    small, large = (traits(prepare(image, TABLE))["slope"] for image in (pixels, enlarged))
+    assert small == pytest.approx(large, rel=0.02)
 
 
 def test_brightness_and_contrast_make_no_difference():
