@@ -32,13 +32,21 @@ def recalibrate(bundle: Bundle, folders: Sequence[Path], out: Path) -> Bundle:
     images, *others = (read_split(folder, "val") for folder in folders)
     if not any(lesion.malignant for image in images for lesion in image.lesions):
         raise BadDataset(f"Calibration needs lesions.csv in {folders[0]}, with a malignant lesion in the val split.")
-    if seen := [image for image in images if bundle.trained_on("", file_digest(image.path))]:
-        raise BadDataset(f"The model was trained on {seen[0].name}, so it can't be calibrated on it.")
+    check_unseen(bundle, images)
     out.mkdir(parents=True, exist_ok=True)
     card = calibrate(Analyzer(bundle), images, [image for other in others for image in other])
     for name in FILES:
         shutil.copyfile(bundle.folder / name, out / name)
     return seal_bundle(out, card.model_copy(update={"recalibrated_from": bundle.kin}))
+
+
+def check_unseen(bundle: Bundle, images: Sequence[LabelledImage]) -> None:
+    for image in images:
+        if bundle.trained_on(image.patient, file_digest(image.path)):
+            raise BadDataset(
+                f"The model was trained on {image.name}, or on a patient called {image.patient}, so that image can't "
+                "be in the val split. If this is another person, give them another identifier."
+            )
 
 
 def calibrate(analyzer: Analyzer, images: Sequence[LabelledImage], outside: Sequence[LabelledImage]) -> Card:

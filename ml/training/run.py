@@ -11,6 +11,7 @@ from ml.errors import BadDataset, InputError
 from ml.model.bundle import Bundle, check_unused, load_bundle
 from ml.model.card import Card, Training
 from ml.model.classes import Classes
+from ml.training.calibration import check_unseen
 from ml.training.examples import common_kinds, load_examples
 from ml.training.export import export
 from ml.training.loop import Recipe, fit
@@ -41,6 +42,11 @@ def train(
         raise BadDataset("Training needs a train split, and a val split with both malignant and other images.")
     classes = Classes(tuple(kind for kind in KINDS if kind in kinds) or common_kinds(training))
 
+    earlier = None
+    if start and start.is_dir():
+        check_unseen(starting := load_bundle(start), val)
+        earlier = starting.card.training
+
     torch.manual_seed(recipe.seed)
     network, origin = starting_network(classes, start)
     examples, held_out = load_examples(training, classes), load_examples(val, classes)
@@ -48,7 +54,6 @@ def train(
         if not any(example.spots for example in group):
             raise BadDataset(f"The {split} split has no usable lesion of these kinds: {', '.join(classes.kinds)}.")
     out.mkdir(parents=True, exist_ok=True)
-    earlier = load_bundle(start).card.training if start and start.is_dir() else None
     network = fit(network, examples, classes, replace(recipe, settling=0) if earlier else recipe, out / CHECKPOINT)
 
     about = Training(

@@ -100,6 +100,12 @@ def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_
     leaky = write_dataset(tmp_path / "leaky", ["val"] * 2)
     with pytest.raises(InputError, match=r"was trained on images/0\.png"):
         recalibrate(bundle, [leaky], tmp_path / "again")
+    (leaky / "images/0.png").write_bytes(png(side="R"))
+    with pytest.raises(InputError, match="a patient called patient0"):
+        recalibrate(bundle, [leaky], tmp_path / "again")
+    tuning = write_dataset(tmp_path / "tuning", ["val"] * 2 + ["train"])
+    with pytest.raises(InputError, match="can't be in the val split"):
+        train([tuning], tmp_path / "again", loop.Recipe(steps=2), start=bundle.folder)
     with pytest.raises(InputError, match="already holds a model"):
         train([dataset], tmp_path / "model", loop.Recipe(steps=2))
 
