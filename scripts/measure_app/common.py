@@ -4,6 +4,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -58,3 +59,10 @@ def drain(server: Server, sample: Callable[[], Any] = lambda: None) -> None:
         return set(statuses(server)) <= {"done", "failed"}
 
     wait_for(finished, 1200)
+
+
+def written(folder: Path, files: dict[str, bytes]) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return [folder / name for name in files]

@@ -10,7 +10,7 @@ from typing import Any
 from playwright.sync_api import Page, sync_playwright
 
 from ml.progress import progress
-from scripts.measure_app.common import BOX, FULL_SIZE, memory_gb, seconds, study
+from scripts.measure_app.common import BOX, FULL_SIZE, memory_gb, seconds, study, written
 from tests.support.images import png
 from tests.support.machine import wait_for
 from tests.support.room import draw_around
@@ -50,13 +50,6 @@ def _warm(server: Server, make: Callable[[], Files], backlog: int) -> None:
         server.upload(files)
 
 
-def _written(folder: Path, files: Files) -> list[Path]:
-    folder.mkdir(parents=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    return [folder / name for name in files]
-
-
 def through_api(folder: Path, make: Callable[[], Files], backlog: int) -> dict[str, float]:
     files = make()
     with Server(folder) as server:
@@ -92,7 +85,7 @@ def through_api(folder: Path, make: Callable[[], Files], backlog: int) -> dict[s
 
 
 def through_browser(folder: Path, make: Callable[[], Files], backlog: int) -> dict[str, float]:
-    paths = _written(folder / "study", make())
+    paths = written(folder / "study", make())
     with Server(folder) as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
@@ -145,7 +138,7 @@ def _read(page: Page, paths: list[Path]) -> dict[str, float]:
 def through_cli(folder: Path, make: Callable[[], Files], backlog: int) -> dict[str, float]:
     """Under load it is given all ten studies."""
     for number in range(backlog or 1):
-        _written(folder / "studies" / str(number), make())
+        written(folder / "studies" / str(number), make())
     analyze = ["analyze", folder / "studies"]
     return {
         "scores": seconds(lambda: mammolens(*analyze, "--explain=none").check_returncode()),

@@ -15,7 +15,7 @@ import httpx
 import numpy as np
 import psutil
 
-from scripts.measure_app.common import BOX, drain, memory_gb, seconds, statuses, study
+from scripts.measure_app.common import BOX, drain, memory_gb, seconds, statuses, study, written
 from tests.support.images import png
 from tests.support.machine import free_port
 from tests.support.server import COMMAND, Server
@@ -99,10 +99,8 @@ def receive(folder: Path, studies: int = 100) -> dict[str, Any]:
     with Server(folder, "--dicom-port", port, "--dicom-caller", "STORESCU") as server:
         start = time.perf_counter()
         for number in range(studies):
-            files = study((1664, 2048), normal=number % 10 > 0)
-            for name, content in files.items():
-                (folder / name).write_bytes(content)
-            subprocess.run(["storescu", "127.0.0.1", str(port), *files], cwd=folder, check=True)
+            paths = written(folder, study((1664, 2048), normal=number % 10 > 0))
+            subprocess.run(["storescu", "127.0.0.1", str(port), *paths], check=True)
             memory.append(memory_gb(server))
         drain(server, lambda: memory.append(memory_gb(server)))
         return {
