@@ -30,7 +30,7 @@ class Confirmation(BaseModel):
     margins: Literal["", "circumscribed", "obscured", "microlobulated", "indistinct", "spiculated"] = ""
 
 
-def _entries(reader: User) -> Select[tuple[AtlasEntry]]:
+def _entries(reader: User) -> Select[AtlasEntry]:
     """A case that the reader has yet to read blind is left out, since its entry gives its truth away."""
     joined = select(AtlasEntry).select_from(AtlasEntry).join(FindingRow).join(FindingRow.image).join(Case)
     return joined.where(revealed_to(reader)).order_by(AtlasEntry.id)
