@@ -21,7 +21,8 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data i
 
 
 def program(name):
-    found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    """pynetdicom installs scripts with DCMTK's names, so the system's folders come first."""
+    found = shutil.which(name, path="/usr/bin:/usr/sbin") or shutil.which(name)
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return found
