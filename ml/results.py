@@ -53,5 +53,5 @@ def finding_json(finding: Finding, bundle: Bundle, atlas: Atlas | None, without:
 
 
 def breast_score(view_scores: Sequence[float]) -> float:
-    """That of its most suspicious view. On val this did as well as the mean, which would dilute a one-view cancer."""
+    """That of its most suspicious view. The mean gained 0.01 of AUC on val, but would dilute a one-view cancer."""
     return max(view_scores)

@@ -61,7 +61,7 @@
   #if report.findings.len() == 0 [The model marked nothing. That does not rule out cancer.] else {
     block(sticky: true, small[
       Amber speaks for malignancy and blue against it; a faint overlay means a low score. The last three cells are
-      the nearest known cases. They come from the same model, and are no second opinion.
+      the nearest known cases. They come from the model too, and are no second opinion.
     ])
   }
   #for finding in report.findings {

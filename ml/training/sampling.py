@@ -13,8 +13,8 @@ from ml.images.prepare import wide_blur
 from ml.training.augment import CLOSE_ZOOM, USUAL_ZOOM, View, random_look, random_view
 from ml.training.examples import Example, Spot, bright_point
 
-Mistake = tuple[int, float, float]
-"""An example's number, and a point in it that the network took for a lesion."""
+Place = tuple[int, float, float]
+"""An example's number, and a point in it."""
 MISTAKE_FROM = -1.5
 """Log-odds of a lesion, a little under those from which a finding is shown."""
 MISTAKES_KEPT = 1500
@@ -42,7 +42,7 @@ class Sampler:
     def __init__(self, examples: Sequence[Example]) -> None:
         self.examples = list(examples)
         self.lesions = [(number, spot) for number, example in enumerate(examples) for spot in example.spots]
-        self.mistakes: list[Mistake] = []
+        self.mistakes: list[Place] = []
 
     def batch(self, count: int, side: int, rng: np.random.Generator) -> Batch:
         # A large patch brings its own background, so more of them can hold a lesion.
@@ -77,12 +77,12 @@ class Sampler:
                 self.mistakes.append((number, float(x), float(y)))
         del self.mistakes[:-MISTAKES_KEPT]
 
-    def _background(self, rng: np.random.Generator) -> Mistake:
+    def _background(self, rng: np.random.Generator) -> Place:
         if len(self.mistakes) >= MISTAKES_NEEDED and rng.random() < 0.6:
             return self.mistakes[rng.integers(len(self.mistakes))]
         return self._tissue(rng)
 
-    def _tissue(self, rng: np.random.Generator) -> Mistake:
+    def _tissue(self, rng: np.random.Generator) -> Place:
         number = int(rng.integers(len(self.examples)))
         return number, *bright_point(self.examples[number], rng)
 
