@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim
 
 # Better-looking report fonts than the vendored last resort.
 RUN apt-get update \
@@ -6,7 +6,11 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/requirements.lock "/src[postgres]" && rm -rf /src
+RUN pip install --no-cache-dir uv \
+    && uv pip install --system --no-cache --compile-bytecode \
+        --constraints /src/requirements.lock --excludes /src/requirements.excluded "/src[postgres]" \
+    && pip uninstall --yes uv \
+    && rm -rf /src
 
 RUN useradd --system --uid 10001 mammolens && install -d -o mammolens -m 700 /data
 USER mammolens

@@ -1,8 +1,11 @@
-PYTHON ?= python3
 BIN := .venv/bin
 DATASET := $(wildcard ../shared/data/cbis-ddsm)
+VERSION := $(shell cat .python-version)
+# uv finds or fetches the right Python. Without one on the PATH, any python3 can install it here.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+INSTALL := $(UV) pip install --python $(BIN)/python --constraints requirements.lock --excludes requirements.excluded
 
-.PHONY: run test lint lock
+.PHONY: run test lint lock check-wheel
 
 run: .venv/.run
 	$(BIN)/mammolens serve $(if $(DATASET),--dataset $(DATASET)) $(ARGS)
@@ -16,16 +19,30 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lock: .venv/.dev
-	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > requirements.lock
+check-wheel: | $(UV)
+	UV=$(abspath $(UV)) scripts/check-wheel.sh
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+lock: | $(UV)
+	$(UV) pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) --upgrade \
+		--no-header --no-annotate --quiet --output-file requirements.lock
 
-.venv/.run: pyproject.toml requirements.lock | $(BIN)/pip
-	$(BIN)/pip install --constraint requirements.lock --editable .
+.uv/bin/uv:
+	python3 -m venv .uv
+	.uv/bin/pip install --quiet --only-binary :all: uv
+
+# A .venv of another Python, or of one that is gone, is made again.
+ifneq ($(shell $(BIN)/python -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null),$(VERSION))
+.PHONY: .venv/pyvenv.cfg
+endif
+.venv/pyvenv.cfg: | $(UV)
+	@$(UV) python find --system --no-project $(VERSION) >/dev/null 2>&1 || UV_HTTP_RETRIES=0 $(UV) python install --no-bin $(VERSION) 2>/dev/null \
+		|| { echo "MammoLens needs Python $(VERSION), which is not here and could not be fetched: install it from python.org or your package manager, then run make again." >&2; exit 1; }
+	$(UV) venv --quiet --clear --seed --python $(VERSION) .venv
+
+.venv/.run: .venv/pyvenv.cfg pyproject.toml requirements.lock | $(UV)
+	$(INSTALL) --editable .
 	@touch $@
 
-.venv/.dev: pyproject.toml requirements.lock | $(BIN)/pip
-	$(BIN)/pip install --constraint requirements.lock --editable ".[dev]"
+.venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.lock | $(UV)
+	$(INSTALL) --editable ".[dev]"
 	@touch $@ .venv/.run

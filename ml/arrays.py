@@ -5,6 +5,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 # OpenCV's stubs erase dtypes, so these name the meaning and leave the dtype unchecked.
-Floats = NDArray[Any]
-Integers = NDArray[Any]
-Mask = NDArray[Any]
+type Floats = NDArray[Any]
+type Integers = NDArray[Any]
+type Mask = NDArray[Any]

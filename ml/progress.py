@@ -1,17 +1,14 @@
 """Progress bars, on stderr so that stdout can hold JSON alone."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
-T = TypeVar("T")
-
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
-def progress(items: Sequence[T], description: str) -> Iterable[T]:
+def progress[T](items: Sequence[T], description: str) -> Iterable[T]:
     if not console.is_terminal:
         console.print(f"{description} ({len(items)})")
         return items

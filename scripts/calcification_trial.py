@@ -29,7 +29,7 @@ from ml.progress import progress
 RADIUS = 20
 """Of a cluster, in pixels: about 5 mm on these films."""
 PATCH, STEPS, BATCH = 48, 1000, 32
-Cluster = tuple[float, float, float]
+type Cluster = tuple[float, float, float]
 """Its x, y and strength."""
 
 

@@ -6,9 +6,11 @@ work=$(mktemp -d)
 trap 'kill "${server:-}" 2>/dev/null && wait; rm -rf "$work"' EXIT
 cd "$work"
 
-"${PYTHON:-python3}" -m venv venv
-venv/bin/pip wheel --quiet --no-deps --wheel-dir . "$repo"
-venv/bin/pip install --quiet --no-compile --constraint "$repo/requirements.lock" mammolens-*.whl
+uv=${UV:-uv}
+"$uv" venv --quiet --python "$(cat "$repo/.python-version")" venv
+"$uv" build --quiet --wheel --python venv --out-dir . "$repo"
+"$uv" pip install --quiet --python venv --only-binary :all: \
+  --constraints "$repo/requirements.lock" --excludes "$repo/requirements.excluded" mammolens-*.whl
 venv/bin/mammolens serve --port 0 >serve.log &
 server=$!
 TOKEN=$(venv/bin/mammolens token check) venv/bin/python - <<'PYTHON'

@@ -6,7 +6,7 @@ work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 cd "$work"
 
-tar xzf "$(npm pack --silent htmx.org@2.0.11)"
+tar xzf "$(npm pack --silent htmx.org@4.0.2)"
 cp package/dist/htmx.min.js "$vendor/"
 cp package/LICENSE "$vendor/htmx.LICENSE"
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.store.tables import Credential, User, now
 
-Kind = Literal["session", "token", "setup"]
+type Kind = Literal["session", "token", "setup"]
 
 USE_RESOLUTION = timedelta(seconds=30)
 

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.access import credentials
 from app.intake.limits import MAX_UPLOAD_BYTES
 from app.routes.failures import failure, unexpected
+from app.routes.replies import wants_page
 from app.site import Site
 from app.store.tables import User
 
@@ -91,7 +92,7 @@ class Guard:
             return None
         request.state.reader = reader = await run_in_threadpool(self._reader, request)
         if reader is None:
-            if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            if request.method == "GET" and wants_page(request):
                 return RedirectResponse("/login", 303)
             return failure(request, 401, "Sign in again, or send a valid API token.", {"WWW-Authenticate": "Bearer"})
         if ADMINISTRATORS.fullmatch(path) and not reader.admin:

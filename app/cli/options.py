@@ -23,7 +23,7 @@ Split = Annotated[str, typer.Option(help="train, val, test or all.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout.")]
 
 
-def open_site(*, existing: bool = False, **flags: Any) -> "Site":
+def open_site(*, existing: bool = False, **flags: Any) -> Site:
     from app.logs import start_logging
     from app.settings import settings_from
     from app.site import Site

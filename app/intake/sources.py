@@ -20,7 +20,7 @@ class Source:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
 
     @classmethod
-    def of_stream(cls, name: str, stream: IO[bytes]) -> "Source":
+    def of_stream(cls, name: str, stream: IO[bytes]) -> Source:
         def rewound() -> AbstractContextManager[IO[bytes]]:
             stream.seek(0)
             return nullcontext(stream)
@@ -28,7 +28,7 @@ class Source:
         return cls(name, rewound)
 
     @classmethod
-    def of_path(cls, path: Path, name: str | None = None) -> "Source":
+    def of_path(cls, path: Path, name: str | None = None) -> Source:
         return cls(name or str(path), lambda: path.open("rb"))
 
     def chunks(self) -> Iterator[bytes]:
@@ -55,7 +55,7 @@ def expanded(sources: Iterable[Source]) -> Iterator[Source]:
         with source.open() as stream:
             try:
                 archive = zipfile.ZipFile(stream)
-            except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+            except zipfile.BadZipFile, NotImplementedError, ValueError, OSError:
                 yield _refused(source.name, UnsupportedImage(f"{source.name} is a damaged zip. Make it again."))
                 continue
             members = [

@@ -11,11 +11,11 @@ from starlette.exceptions import HTTPException
 
 from app.errors import DiskFull
 from app.logs import log_failure
-from app.routes.replies import render
+from app.routes.replies import render, wants_page
 
 
 def failure(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    if "text/html" in request.headers.get("accept", ""):
+    if wants_page(request):
         return render(request, "error.html", status=status, message=message)
     return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
 

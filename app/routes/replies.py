@@ -17,6 +17,11 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
     return HTMLResponse(environment().get_template(template).render(shared | values), status)
 
 
+def wants_page(request: Request) -> bool:
+    """Whether the browser itself is asking. htmx accepts HTML too, but can't show a whole page."""
+    return "text/html" in request.headers.get("accept", "") and "hx-request" not in request.headers
+
+
 def go(request: Request, url: str) -> Response:
     """Load another page, whether htmx or the browser itself asked."""
     if "hx-request" in request.headers:

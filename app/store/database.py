@@ -1,7 +1,7 @@
 """Opens the database and brings its schema up to date."""
 
 import sqlite3
-from typing import Any, TypeVar
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
@@ -15,8 +15,6 @@ from app.errors import NotFound
 from app.resources import resource
 from app.store.tables import Base, Lock
 from ml.errors import InputError
-
-Row = TypeVar("Row", bound=Base)
 
 
 def open_database(url: str) -> Engine:
@@ -64,7 +62,7 @@ def take_turn(db: Session) -> None:
     db.expire_all()
 
 
-def fetch(db: Session, table: type[Row], key: int | str, what: str) -> Row:
+def fetch[Row: Base](db: Session, table: type[Row], key: int | str, what: str) -> Row:
     usable = abs(key) < 2**31 if isinstance(key, int) else "\0" not in key
     if not usable or (row := db.get(table, key)) is None:
         raise NotFound(f"There is no such {what}. It may have been deleted.")

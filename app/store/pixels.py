@@ -47,5 +47,5 @@ def load_pixels(folder: DataFolder, digest: str) -> Pixels | None:
         for path in paths:
             os.utime(path)  # Marks it as recently used.
         return Pixels(*(np.load(path, mmap_mode="r") for path in paths))
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         return None

@@ -123,18 +123,18 @@ class Case(Base):
     status: Mapped[str] = mapped_column(default="queued")
     score: Mapped[float | None]
     """With `status`, a copy of what the images' rows say, for sorting the worklist."""
-    images: Mapped[list["Image"]] = _children("Image.id")
-    reads: Mapped[list["Read"]] = _children("Read.id")
-    truths: Mapped[list["Truth"]] = _children("Truth.side")
+    images: Mapped[list[Image]] = _children("Image.id")
+    reads: Mapped[list[Read]] = _children("Read.id")
+    truths: Mapped[list[Truth]] = _children("Truth.side")
 
     @property
-    def views(self) -> list["Image"]:
+    def views(self) -> list[Image]:
         """Its images, less each FOR PROCESSING image that has a FOR PRESENTATION twin."""
         presented = {(image.side, image.view) for image in self.images if not image.header["raw"]}
         return [image for image in self.images if not (image.header["raw"] and (image.side, image.view) in presented)]
 
     @property
-    def rois(self) -> list["Roi"]:
+    def rois(self) -> list[Roi]:
         """As they were drawn."""
         return sorted((roi for image in self.views for roi in image.rois), key=lambda roi: (roi.created, roi.id))
 
@@ -172,8 +172,8 @@ class Image(Base):
     status: Mapped[str] = mapped_column(default="queued")
     error: Mapped[Text]
     case: Mapped[Case] = relationship()
-    results: Mapped[list["Result"]] = _children("Result.id")
-    rois: Mapped[list["Roi"]] = _children("Roi.created")
+    results: Mapped[list[Result]] = _children("Result.id")
+    rois: Mapped[list[Roi]] = _children("Roi.created")
 
     @property
     def label(self) -> str:
@@ -203,7 +203,7 @@ class Result(Base):
     facts: Mapped[Facts]
     """The bundle's bands and overlay thresholds, and what it does not assess."""
     maps: Mapped[Maps]
-    findings: Mapped[list["FindingRow"]] = _children("FindingRow.id")
+    findings: Mapped[list[FindingRow]] = _children("FindingRow.id")
 
 
 class FindingRow(Base):
@@ -224,7 +224,7 @@ class FindingRow(Base):
     maps: Mapped[Maps]
     result: Mapped[Result] = relationship()
     image: Mapped[Image] = relationship()
-    verdicts: Mapped[list["Verdict"]] = _children("Verdict.reader_id")
+    verdicts: Mapped[list[Verdict]] = _children("Verdict.reader_id")
 
 
 class Verdict(Base):

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from app.store.database import take_turn
 from app.store.tables import AtlasEntry, Case, FindingRow, Image, Job, now
 
-Stage = Literal["pixels", "question", "score", "explain", "place"]
+type Stage = Literal["pixels", "question", "score", "explain", "place"]
 
 PRIORITIES: dict[Stage, int] = {"pixels": 0, "question": 0, "score": 3, "explain": 4, "place": 5}
 HURRY = 2

@@ -22,7 +22,7 @@ from ml.images.mammogram import Mammogram
 from ml.images.prepare import Prepared
 from ml.results import Finding
 
-Store = Callable[[Session, Job], None]
+type Store = Callable[[Session, Job], None]
 
 RECENT = 16
 

@@ -62,7 +62,7 @@ def run_next(site: Site, stages: Stages) -> bool:
                 store = stages.run(job)
             except InputError as error:
                 store = _failure(str(error))
-            except (OperationalError, OSError):
+            except OperationalError, OSError:
                 db.rollback()
                 queue.release(db, lease)
                 db.commit()

@@ -6,11 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from ml.errors import BadDataset
-
-T = TypeVar("T")
 
 SEPARATORS = ",;\t|"
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-"}
@@ -33,7 +30,7 @@ class Row:
             raise self.error(f"{column} is empty")
         return self.text(column)
 
-    def choice(self, column: str, meanings: Mapping[str, T]) -> T:
+    def choice[T](self, column: str, meanings: Mapping[str, T]) -> T:
         value = re.sub(r"[.,]0+$", "", self.text(column).lower())
         if value not in meanings:
             raise self.error(f"{column} is {self.text(column)!r}; use one of {', '.join(filter(None, meanings))}")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,8 +24,6 @@ from ml.model.float_runtime import FloatRuntime, load_network
 from ml.model.runtime import usable_cores
 from ml.progress import progress
 
-T = TypeVar("T")
-
 FULL_SIZE, SMALL_SIZE = (3328, 4096), (832, 1024)
 SETTLE_SECONDS = 0.02
 
@@ -34,7 +32,7 @@ class Stopwatch:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
 
-    def time(self, name: str, work: Callable[..., T], *arguments: Any) -> T:
+    def time[T](self, name: str, work: Callable[..., T], *arguments: Any) -> T:
         time.sleep(SETTLE_SECONDS)  # The last library's threads stop spinning, and are not charged to this one.
         start = time.perf_counter()
         result = work(*arguments)

@@ -43,7 +43,7 @@ class Prediction:
     """What the network says at the centre of each known lesion."""
 
 
-Predictor = Callable[[LabelledImage, Mammogram], Prediction]
+type Predictor = Callable[[LabelledImage, Mammogram], Prediction]
 
 
 def our_predictor(analyzer: Analyzer, *, overlays: bool) -> Predictor:

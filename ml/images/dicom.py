@@ -142,5 +142,5 @@ def _curves(dataset: Dataset, real: Floats) -> Iterator[tuple[str, Floats]]:
         for index, name in enumerate(names):
             try:
                 yield f"{kind} {name.lower() or index + 1}", apply(source, dataset, index)
-            except (ValueError, IndexError, TypeError, AttributeError, NotImplementedError):
+            except ValueError, IndexError, TypeError, AttributeError, NotImplementedError:
                 continue

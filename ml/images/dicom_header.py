@@ -78,7 +78,7 @@ def _spacing(dataset: Dataset) -> tuple[float, float] | None:
         spacing = dataset.get("PixelSpacing") or at_detector
         enlarged = dataset.get("EstimatedRadiographicMagnificationFactor") if spacing == at_detector else None
         height, width = (float(value) / float(enlarged or 1) for value in spacing)
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         return None
     return (width, height) if 0 < width < 10 and 0 < height < 10 else None
 

@@ -18,7 +18,7 @@ class Box:
     bottom: int
 
     @classmethod
-    def around(cls, points: Floats) -> "Box":
+    def around(cls, points: Floats) -> Box:
         (left, top), (right, bottom) = np.floor(points.min(axis=0)), np.ceil(points.max(axis=0))
         return cls(int(left), int(top), int(right), int(bottom))
 

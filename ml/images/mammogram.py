@@ -40,7 +40,7 @@ class Look:
     table: Integers
 
     @classmethod
-    def linear(cls, white: int) -> "Look":
+    def linear(cls, white: int) -> Look:
         return cls("As stored", np.linspace(0, 65535, max(white, 1) + 1).round().astype(np.uint16))
 
 

@@ -4,7 +4,6 @@ import logging
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from PIL import UnidentifiedImageError
 
@@ -12,8 +11,6 @@ from ml.errors import InputError, NoImage, UnsupportedImage, damaged
 from ml.images.dicom import probe_dicom, read_dicom
 from ml.images.mammogram import Header, Mammogram
 from ml.images.plain import probe_plain, read_plain
-
-T = TypeVar("T")
 
 SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
@@ -37,7 +34,7 @@ def is_dicom(start: bytes) -> bool:
     return start[128:132] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
 
 
-def _with_reader(path: Path, name: str, dicom: Callable[[Path, str], T], plain: Callable[[Path, str], T]) -> T:
+def _with_reader[T](path: Path, name: str, dicom: Callable[[Path, str], T], plain: Callable[[Path, str], T]) -> T:
     try:
         with path.open("rb") as file:
             start = file.read(132)

@@ -88,7 +88,7 @@ class Int8Runtime(Runtime):
 def usable_cores() -> int:
     if threads := os.environ.get("OMP_NUM_THREADS"):
         return int(threads)
-    return min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    return min(8, os.process_cpu_count() or 1)
 
 
 def has_gpu() -> bool:

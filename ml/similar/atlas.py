@@ -86,7 +86,7 @@ class Atlas:
         }
         return whole | {entry.patient for entry in self.entries if entry.digest in starts}
 
-    def with_entries(self, added: Sequence[tuple[Entry, Mapping[str, Sequence[float]]]]) -> "Atlas":
+    def with_entries(self, added: Sequence[tuple[Entry, Mapping[str, Sequence[float]]]]) -> Atlas:
         """This atlas and more entries, placed by their points. Nothing is retrained, and no point moves."""
         if not added:
             return self

@@ -9,7 +9,7 @@ FIELD = 160
 """The side of a picture in the model's frame."""
 PICTURE_SIDE = 320
 
-Square = tuple[float, float, float]
+type Square = tuple[float, float, float]
 
 
 def picture_square(frame: Frame, x: float, y: float) -> Square:

@@ -13,7 +13,7 @@ from ml.images.prepare import wide_blur
 from ml.training.augment import CLOSE_ZOOM, USUAL_ZOOM, View, random_look, random_view
 from ml.training.examples import Example, Spot, bright_point
 
-Place = tuple[int, float, float]
+type Place = tuple[int, float, float]
 """An example's number, and a point in it."""
 MISTAKE_FROM = -1.5
 """Log-odds of a lesion, a little under those from which a finding is shown."""

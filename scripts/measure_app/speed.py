@@ -14,6 +14,7 @@ from app.site import Site
 from app.store.tables import Case, now
 from ml.images.read import read_image
 from scripts.measure_app.common import FULL_SIZE, seconds, study
+from tests.support.images import as_jpeg_ls
 from tests.support.server import Server, mammolens
 
 
@@ -56,13 +57,10 @@ def speed(folder: Path) -> dict[str, Any]:
 
 
 def decoding(path: Path) -> dict[str, float]:
-    ratios, copy = {}, path.with_name("copy")
-    for syntax in (pydicom.uid.ExplicitVRLittleEndian, pydicom.uid.JPEGLSLossless):
-        dataset = pydicom.dcmread(path)
-        if syntax.is_compressed:
-            dataset.compress(syntax)
-        dataset.save_as(copy)
-        ratios[syntax.name] = round(
+    ratios, copy, plain = {}, path.with_name("copy"), path.read_bytes()
+    for name, content in (("uncompressed", plain), ("JPEG-LS", as_jpeg_ls(plain))):
+        copy.write_bytes(content)
+        ratios[name] = round(
             seconds(lambda: read_image(copy), 5) / seconds(lambda: pydicom.dcmread(copy).pixel_array, 5), 2
         )
     return ratios

@@ -1,12 +1,12 @@
 // On every page: errors, keys and downloads.
 import { UNREACHABLE, all, detailOf, make, onClick, request, toast } from "./common.js";
 
-document.addEventListener("htmx:responseError", ({ detail: { xhr, requestConfig } }) => {
+document.addEventListener("htmx:response:error", ({ detail: { ctx } }) => {
   // An idle worklist signs itself out. Any other page stays, since it may hold unsaved typing.
-  if (xhr.status === 401 && requestConfig.path === "/worklist") location.assign("/login");
-  else toast(detailOf(xhr.responseText, xhr.status));
+  if (ctx.response.status === 401 && ctx.request.action === "/worklist") location.assign("/login");
+  else toast(detailOf(ctx.text, ctx.response.status));
 });
-document.addEventListener("htmx:sendError", () => toast(UNREACHABLE));
+document.addEventListener("htmx:error", ({ detail: { ctx } }) => ctx && !ctx.response && toast(UNREACHABLE));
 window.addEventListener("unhandledrejection", (event) => {
   if (event.reason?.status === undefined) return;
   event.preventDefault();

@@ -1,9 +1,12 @@
 """Generated images, DICOM files and dataset folders."""
 
 import io
+import tempfile
 from dataclasses import astuple
 from functools import cache
+from pathlib import Path
 
+import gdcm
 import numpy as np
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
@@ -71,6 +74,24 @@ def saved(dataset):
 
 def dicom(pixels=None, **tags):
     return saved(dicom_dataset(pixels, **tags))
+
+
+def as_jpeg_ls(content):
+    """A DICOM file's bytes, compressed by GDCM."""
+    reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "image.dcm"
+        path.write_bytes(content)
+        reader.SetFileName(str(path))
+        assert reader.Read()
+        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.JPEGLSLossless))
+        change.SetInput(reader.GetImage())
+        assert change.Change()
+        writer.SetFileName(str(path))
+        writer.SetFile(reader.GetFile())
+        writer.SetImage(change.GetOutput())
+        assert writer.Write()
+        return path.read_bytes()
 
 
 def write_dataset(folder, splits):

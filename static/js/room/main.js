@@ -11,7 +11,7 @@ document.addEventListener("case-changed", () => room.refresh());
 // Leaving asks first if an ROI or a read has not reached the server.
 let typed = false;
 one("#read").addEventListener("input", () => (typed = true));
-one("#read").addEventListener("htmx:afterSwap", () => (typed = false));
+one("#read").addEventListener("htmx:after:settle", () => (typed = false));
 window.addEventListener("beforeunload", (event) => (room.rois.dirty || typed) && event.preventDefault());
 
 // htmx wires up the panels once the document has loaded.

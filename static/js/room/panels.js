@@ -18,15 +18,13 @@ export class Panels {
       this.loadFinding();
     });
     document.addEventListener("finding-changed", () => this.loadFinding());
-    document.addEventListener("htmx:afterSwap", ({ target }) => {
+    document.addEventListener("htmx:after:settle", ({ target }) => {
       this.markChosen();
       if (target.id === "finding") this.#drawMap();
     });
     // A blind read must not be saved, nor a read signed, while an ROI is still on its way.
-    document.addEventListener("htmx:confirm", (event) => {
-      if (!room.rois.dirty || !event.target.matches("[data-after-rois]")) return;
-      event.preventDefault();
-      room.rois.settled().then(() => event.detail.issueRequest());
+    document.addEventListener("htmx:before:request", ({ target, detail: { ctx } }) => {
+      if (target.matches?.("[data-after-rois]")) ctx.fetch = (...request) => room.rois.settled().then(() => fetch(...request));
     });
     this.#form.addEventListener("input", ({ target }) => {
       const roi = room.rois.get(room.roi);
@@ -74,7 +72,7 @@ export class Panels {
   }
 
   #load(selector, url) {
-    htmx.ajax("GET", url, { source: selector, target: selector }).catch(() => {}); // page.js reports failures.
+    htmx.ajax("GET", url, { source: selector, target: selector });
   }
 
   #open(known) {

@@ -14,7 +14,7 @@ from ml.errors import InputError, UnsupportedImage
 from ml.images import limits
 from ml.images.naming import side_and_view
 from ml.images.read import probe_image, read_image
-from tests.support.images import dicom, dicom_dataset, encoded, saved
+from tests.support.images import as_jpeg_ls, dicom, dicom_dataset, encoded, saved
 from tests.support.machine import SHARED, needs_shared, program
 
 RAMP = np.arange(4096, dtype=np.uint16).reshape(64, 64)
@@ -144,9 +144,10 @@ def _compressed(syntax):
     dataset = dicom_dataset(
         RAMP, WindowCenter=2000, WindowWidth=3000, StudyInstanceUID="1", SeriesInstanceUID="2", PatientID="3"
     )
-    dataset.compress(syntax)
+    if syntax != uid.JPEGLSLossless:
+        dataset.compress(syntax)
     dataset.SOPInstanceUID = "4"
-    return saved(dataset)
+    return as_jpeg_ls(saved(dataset)) if syntax == uid.JPEGLSLossless else saved(dataset)
 
 
 WHOLE = [
