@@ -13,15 +13,16 @@ from app.exports.spreadsheet import to_csv
 from app.intake.sources import Source, expanded
 from ml.analysis import Analyzer
 from ml.arrays import Floats
+from ml.bundles import file_digest
 from ml.errors import InputError, NoImage
 from ml.explain.colours import blended, coloured
 from ml.explain.crop import SAMPLED
 from ml.explain.overlays import METHODS
 from ml.images.decoder import Decoder
 from ml.images.mammogram import Mammogram
-from ml.model.bundle import file_digest
 from ml.progress import console
 from ml.results import finding_json
+from ml.similar.atlas import NEIGHBOURS
 
 COLUMNS = ("file", "side", "view", "score", "findings", "left", "top", "right", "bottom", "not_assessed", "error")
 
@@ -99,6 +100,7 @@ def _line(
     maps["gradcam"] = analyzer.gradcam(analysis)
     header, bundle = image.header, analyzer.bundle
     own = bundle.atlas.patients_in([name, header.patient_id, header.patient_name], [digest])
+    metric = bundle.card.default_metric
     line = {
         "file": name,
         "width": image.values.shape[1],
@@ -109,7 +111,10 @@ def _line(
         "model": bundle.id,
         "not_assessed": bundle.card.not_assessed,
         "cautions": list(header.cautions),
-        "findings": [finding_json(finding, bundle, bundle.atlas, own) for finding in findings],
+        "findings": [
+            finding_json(finding, bundle.atlas.ranked(metric, finding.embedding[metric], own)[:NEIGHBOURS])
+            for finding in findings
+        ],
         "maps": {},
     }
     return line, {method: maps[method] for method in methods}

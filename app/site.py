@@ -7,7 +7,7 @@ from sqlalchemy.orm import sessionmaker
 from app.settings import Settings
 from app.store.database import open_database
 from app.store.files import DATABASE, DataFolder
-from ml.model.bundle import Bundle, load_bundle
+from ml.bundles import Bundle, load_bundle
 
 
 class Site:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ml.arrays import Floats
+from ml.bundles import Bundle, load_bundle
 from ml.errors import NotAssessable
 from ml.explain import overlays
 from ml.explain.crop import SAMPLED, attributions, crop_side
@@ -17,7 +18,7 @@ from ml.images.mammogram import Header, Mammogram
 from ml.images.plausibility import check_plausible
 from ml.images.prepare import Prepared, prepare
 from ml.model import scoring
-from ml.model.bundle import WEIGHTS, Bundle, load_bundle
+from ml.model.files import WEIGHTS
 from ml.model.runtime import Int8Runtime, Runtime, has_gpu
 from ml.model.scan import Candidate, Scan, candidates, read_at, scan
 from ml.results import Finding

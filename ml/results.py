@@ -1,14 +1,13 @@
 """What an analysis says, in pixels of the stored image. Light to import: no runtime and no torch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from ml.images.geometry import Box
-from ml.model.bundle import Bundle
-from ml.similar.atlas import NEIGHBOURS, Atlas
+from ml.similar.atlas import Neighbour
 
 
 class Finding(BaseModel):
@@ -32,10 +31,9 @@ class Finding(BaseModel):
         return Box.around(np.array(self.outline))
 
 
-def finding_json(finding: Finding, bundle: Bundle, atlas: Atlas | None, without: Collection[str]) -> dict[str, Any]:
-    """A finding as `analyze --json` and the API give it. Without an atlas it has no neighbours."""
-    box, metric = finding.box, bundle.card.default_metric
-    neighbours = atlas.ranked(metric, finding.embedding[metric], without)[:NEIGHBOURS] if atlas else []
+def finding_json(finding: Finding, neighbours: Sequence[Neighbour]) -> dict[str, Any]:
+    """A finding as `analyze --json` and the API give it."""
+    box = finding.box
     facts = {"id", "assessment", "subtlety", "shape", "margins", "density"}
     return {
         "box": [box.left, box.top, box.right, box.bottom],

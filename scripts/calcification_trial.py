@@ -21,9 +21,9 @@ from torch import nn
 
 from ml.arrays import Floats, Mask
 from ml.datasets.folder import LabelledImage, read_split
-from ml.evaluation.intervals import mean_of
 from ml.images.prepare import prepare
 from ml.images.read import read_image
+from ml.metrics.intervals import mean_of
 from ml.progress import progress
 
 RADIUS = 20

@@ -13,12 +13,12 @@ from pathlib import Path
 import typer
 
 from ml.analysis import Analyzer
+from ml.bundles import SHIPPED
 from ml.datasets.folder import read_dataset, read_split
 from ml.datasets.table import read_table
 from ml.evaluation.localisation import naming
 from ml.evaluation.predictions import our_predictor
 from ml.evaluation.records import measure
-from ml.model.bundle import SHIPPED
 from ml.training.loop import Recipe
 from ml.training.run import train
 

@@ -42,7 +42,6 @@ RESEARCH_MODULES = {
     "onnx",
     "huggingface_hub",
     "umap",
-    "sklearn",
 }
 
 

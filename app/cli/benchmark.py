@@ -34,10 +34,10 @@ def benchmark(
         raise InputError("The neighbours suite needs a dataset folder.")
     from ml.analysis import Analyzer
     from ml.datasets.folder import read_split
-    from ml.evaluation.benchmark import explanation_benchmark, scoring_benchmark
     from ml.evaluation.subjects import mammograms, subjects
     from ml.evaluation.twins import twin_scores
     from ml.model.runtime import usable_cores
+    from research.benchmark import explanation_benchmark, scoring_benchmark
 
     analyzer, images = Analyzer(model), read_split(dataset, split) if dataset else None
     result: dict[str, Any] = {
@@ -51,7 +51,7 @@ def benchmark(
         if name in chosen:
             result[name] = suite(analyzer, (mammogram for _, mammogram in islice(mammograms(images, count), count)))
     if "neighbours" in chosen and dataset:
-        from ml.evaluation.neighbours import neighbour_benchmark
+        from research.neighbours import neighbour_benchmark
 
         result["neighbours"] = neighbour_benchmark(analyzer, dataset, split, maps)
     show(result, as_json=as_json)
@@ -65,11 +65,11 @@ def baseline(
 ) -> None:
     """Train the published whole-film recipe, and measure it on the test split as we measure ours."""
     from ml.datasets.folder import read_split
-    from ml.evaluation.baseline import run_baselines
     from ml.evaluation.detection import detection
     from ml.evaluation.localisation import overlays
     from ml.evaluation.predictions import stored_predictor
     from ml.evaluation.records import measure
+    from research.baseline import run_baselines
 
     result = {}
     for folder in run_baselines(dataset, out, epochs):

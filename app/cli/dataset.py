@@ -21,7 +21,7 @@ def teach(
 ) -> None:
     """Import a dataset folder as a teaching set of shuffled blind cases."""
     from app.cli.accounts import ACTOR
-    from app.reading.teaching import import_set
+    from app.teaching.sets import import_set
 
     site = open_site(data_dir=data_dir, model=model)
     with site.session() as db:

@@ -31,7 +31,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the web app and its worker."""
-    from app.server import run
+    from app.web.server import run
 
     site = open_site(
         host=host,
@@ -58,8 +58,8 @@ def worker(
 ) -> None:
     """Analyse queued images. `serve` runs one; start more to scale out."""
     with suppress(KeyboardInterrupt):
-        from app.work.supervisor import exit_with_supervisor
-        from app.work.worker import work
+        from app.worker.loop import work
+        from app.worker.supervisor import exit_with_supervisor
 
         if supervised:
             exit_with_supervisor()

@@ -42,7 +42,7 @@ def calibrate(
     model: Model = None,
 ) -> None:
     """Fit a model's score and thresholds to the first folder's val split, without training."""
-    from ml.model.bundle import load_bundle
+    from ml.bundles import load_bundle
     from ml.training.calibration import recalibrate
 
     _announce(recalibrate(load_bundle(model), datasets, out).id, out, datasets[0])

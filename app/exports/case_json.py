@@ -5,9 +5,10 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from app.reading import reads, truth
-from app.reading.output import Marked, ViewOutput, model_output
-from app.reading.site_atlas import atlas_for, own_patients
+from app.atlas.similar import neighbourhood
+from app.cases import truth
+from app.cases.results import Marked, ViewOutput, model_output
+from app.review import reads
 from app.site import Site
 from app.store.tables import Case, Image, User
 from ml.results import finding_json
@@ -45,10 +46,8 @@ def mark_json(site: Site, db: Session, mark: Marked, reader: User) -> dict[str, 
             "id": mark.row.id,
             **({"status": "failed", "error": mark.row.error} if mark.row.error else {"status": "queued"}),
         }
-    atlas = atlas_for(site, db, reader) if mark.row.placed_by in site.bundle.kin else None
-    described = finding_json(
-        mark.finding, site.bundle, atlas, own_patients(atlas, mark.row.image.case) if atlas else ()
-    )
+    around = neighbourhood(site, db, mark, reader)
+    described = finding_json(mark.finding, around.nearest if around else [])
     return {"id": mark.row.id, "status": "done", "accepted": mark.accepted, **described}
 
 

@@ -12,11 +12,11 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.access import audit
+from app.cases import pictures, truth
+from app.cases.outlines import roi_polygon
+from app.cases.results import revealed_to
 from app.errors import NotFound
 from app.exports.spreadsheet import to_csv
-from app.reading import pictures, truth
-from app.reading.outlines import roi_polygon
-from app.reading.output import revealed_to
 from app.site import Site
 from app.store.tables import Case, Image, Roi, Truth, User
 from ml.arrays import Floats

@@ -7,10 +7,10 @@ from itertools import count
 from pydicom import Dataset
 from sqlalchemy.orm import Session
 
+from app.cases.results import revealed_output
 from app.errors import Conflict
 from app.exports.report import report_pdf
-from app.reading import rois
-from app.reading.output import revealed_output
+from app.review import rois
 from app.site import Site
 from app.store.tables import Case, User
 

@@ -8,9 +8,9 @@ from highdicom import SOPClass, sc
 from pydicom import Dataset
 from pydicom.uid import EncapsulatedPDFStorage, ExplicitVRLittleEndian
 
+from app.cases.pictures import pixels_of
+from app.cases.results import ViewOutput
 from app.exports.dicom_common import EQUIPMENT, RESEARCH, new_instance, new_series, references
-from app.reading.output import ViewOutput
-from app.reading.pictures import pixels_of
 from app.site import Site
 from app.store.tables import Image
 from ml.arrays import Integers

@@ -7,9 +7,9 @@ from highdicom import AlgorithmIdentificationSequence, seg
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
+from app.cases.outlines import roi_polygon
+from app.cases.results import ViewOutput
 from app.exports.dicom_common import EQUIPMENT, KINDS, new_instance, new_series
-from app.reading.outlines import roi_polygon
-from app.reading.output import ViewOutput
 from app.store.tables import Image, Roi
 from ml.images.geometry import fill_polygon
 

@@ -9,8 +9,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
+from app.cases.results import Marked, Output, ViewOutput
 from app.exports.dicom_common import EQUIPMENT, KINDS, new_instance, new_series, own_code
-from app.reading.output import Marked, Output, ViewOutput
 from app.templating import NOTICE, SIDE_WORDS
 
 SCORE = own_code("SUSPICION", "Suspicion score")

@@ -10,11 +10,13 @@ import numpy as np
 import typst
 from sqlalchemy.orm import Session
 
+from app.atlas import similar
+from app.cases import overlaps, pictures, truth
+from app.cases.outlines import roi_polygon
+from app.cases.results import Marked, Output, model_output
 from app.errors import Conflict
-from app.reading import overlaps, pictures, reads, rois, similar, truth
-from app.reading.outlines import roi_polygon
-from app.reading.output import Marked, Output, model_output
 from app.resources import resource
+from app.review import reads, rois
 from app.site import Site
 from app.store.tables import Case, Image, Read, Roi, User, now
 from app.templating import NOTICE, SIDE_WORDS, figure

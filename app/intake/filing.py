@@ -9,13 +9,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.access import audit
+from app.cases import changes as cases
 from app.intake.sources import Source
 from app.intake.staging import LeftOut, Staged, stage
-from app.reading import cases
+from app.jobs import queue
 from app.site import Site
 from app.store.database import take_turn
 from app.store.tables import Case, Image, User
-from app.work import queue
 from ml.errors import InputError
 from ml.images.decoder import Decoder
 from ml.images.dicom import encoded_pixels

@@ -6,9 +6,9 @@ from functools import cache
 from PIL import Image
 from sqlalchemy.orm import Session
 
+from app.cases import changes as cases
 from app.intake.filing import receive
 from app.intake.sources import Source
-from app.reading import cases
 from app.site import Site
 from app.store.tables import Case, User
 from ml.images.phantom import phantom

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import httpx
 
+from app.atlas.pictures import picture_path, save_picture
 from app.errors import PeerError
 from app.intake.sources import Source
 from app.intake.staging import stage
 from app.site import Site
-from app.work.atlas_pictures import picture_path, save_picture
 from ml.arrays import Integers
 from ml.errors import InputError
 from ml.images.decoder import Decoder

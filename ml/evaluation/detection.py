@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
+from sklearn.metrics import roc_curve
 
 from ml.arrays import Floats
-from ml.evaluation.intervals import Estimate, auc, estimate, logistic_fit, mean_of
 from ml.evaluation.records import Record
+from ml.metrics.intervals import Estimate, auc, estimate, logistic_fit, mean_of
 from ml.model.card import BANDS, band
 from ml.results import breast_score
 
@@ -97,8 +98,7 @@ def _calibration_slope(truth: Floats, scores: Floats) -> float:
 def _curves(truth: Floats, scores: Floats, prevalence: float) -> dict[str, list[list[float]]]:
     if truth.all() or not truth.any():
         return {}
-    levels = np.r_[np.inf, np.unique(np.quantile(scores, np.linspace(0, 1, 101), method="nearest"))[::-1]][:, None]
-    found, false = (scores[truth] >= levels).mean(axis=1), (scores[~truth] >= levels).mean(axis=1)
+    false, found, _ = roc_curve(truth, scores)
     curves = {
         "roc": np.c_[false, found],
         # Images under a threshold go unread: the share of all work saved, against the share of cancers missed.

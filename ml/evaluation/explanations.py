@@ -17,7 +17,7 @@ from ml.explain.crop import SAMPLED, attributions
 from ml.explain.gradcam import gradcam
 from ml.explain.overlays import METHODS
 from ml.images.geometry import resize
-from ml.model.bundle import WEIGHTS
+from ml.model.files import WEIGHTS
 from ml.model.float_runtime import FloatRuntime, load_network
 from ml.progress import progress
 from ml.results import Finding

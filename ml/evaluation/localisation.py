@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ml.datasets.lexicon import DESCRIPTORS, current_term
-from ml.evaluation.intervals import Estimate, mean_of
 from ml.evaluation.predictions import method_name
 from ml.evaluation.records import HAUSDORFF_SIDE, THRESHOLDS, MapRecord, Record
+from ml.metrics.intervals import Estimate, mean_of
 from ml.model import scoring
 from ml.model.card import Card
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ml.evaluation.intervals import mean_of
+from ml.metrics.intervals import mean_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,11 @@ import numpy as np
 from ml.arrays import Floats, Mask
 from ml.datasets.folder import LabelledImage
 from ml.errors import BadDataset, InputError
-from ml.evaluation import overlap
 from ml.evaluation.predictions import Mark, Prediction, Predictor
 from ml.images.decoder import Decoder
 from ml.images.geometry import resize
 from ml.images.mammogram import Mammogram
+from ml.metrics import overlap
 from ml.progress import progress
 
 THRESHOLDS = np.arange(1, 20) / 20

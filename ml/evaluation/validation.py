@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ml.bundles import Bundle, file_digest
 from ml.evaluation import localisation
 from ml.evaluation.detection import detection, image_auc
 from ml.evaluation.quality import Quality, summary
 from ml.evaluation.records import Record
-from ml.model.bundle import Bundle, file_digest
 
 
 def _size(record: Record) -> str:

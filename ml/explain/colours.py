@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ml.arrays import Floats, Integers
-from ml.evaluation.overlap import marked
+from ml.metrics.overlap import marked
 
 _LEVELS = np.linspace(-1, 1, 255)
 _STOPS = {

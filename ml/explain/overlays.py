@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ml.arrays import Floats
-from ml.evaluation.overlap import dice, marked
+from ml.metrics.overlap import dice, marked
 
 METHODS = {"gradcam": "Grad-CAM", "lime": "LIME", "shap": "SHAP"}
 OVERLAYS = {**METHODS, "consensus": "Consensus"}

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ml.arrays import Floats
-from ml.model.bundle import INT8
+from ml.model.files import INT8
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read at import.
 

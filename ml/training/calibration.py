@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ml.analysis import Analyzer
+from ml.bundles import FILES, Bundle, check_unused, file_digest, seal_bundle
 from ml.datasets.folder import LabelledImage, read_split
 from ml.errors import BadDataset
 from ml.evaluation import localisation
-from ml.evaluation.intervals import logistic_fit
 from ml.evaluation.predictions import our_predictor
 from ml.evaluation.records import THRESHOLDS, Record, measure
 from ml.explain.overlays import METHODS
-from ml.model.bundle import FILES, Bundle, check_unused, file_digest, seal_bundle
+from ml.metrics.intervals import logistic_fit
 from ml.model.card import FORMAT, Card
 
 HALF_SIZE_SHARE = 0.25

@@ -8,19 +8,20 @@ from safetensors.torch import save
 
 from ml.analysis import Analyzer
 from ml.arrays import Floats
+from ml.bundles import Bundle, seal_bundle
 from ml.datasets.folder import LabelledImage
 from ml.images.geometry import cut
-from ml.model.bundle import WEIGHTS, Bundle, seal_bundle
 from ml.model.card import Card
+from ml.model.files import WEIGHTS
 from ml.model.network import Network
 from ml.model.runtime import Int8Runtime
 from ml.progress import console
 from ml.similar.atlas import save_atlas
-from ml.similar.fitting import build_atlas, choose_defaults
-from ml.similar.patches import read_patches
+from ml.training.atlas_fitting import build_atlas, choose_defaults
 from ml.training.augment import random_look
 from ml.training.calibration import calibrate
 from ml.training.examples import Example, bright_point
+from ml.training.patches import read_patches
 from ml.training.quantize import write_int8
 
 RANGE_BATCHES = 40

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 import ml.model.runtime  # noqa: F401  (turns onnxruntime's telemetry off before its import)
 from ml.arrays import Floats
-from ml.model.bundle import INT8, WEIGHTS
+from ml.model.files import INT8, WEIGHTS
 from ml.model.float_runtime import load_network
 from ml.model.network import EARLY_BLOCKS, Network
 from ml.training.rounding import equalise_channels, round_weights

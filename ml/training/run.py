@@ -6,9 +6,9 @@ from pathlib import Path
 
 import torch
 
+from ml.bundles import Bundle, check_unused, load_bundle
 from ml.datasets.folder import KINDS, read_dataset
 from ml.errors import BadDataset, InputError
-from ml.model.bundle import Bundle, check_unused, load_bundle
 from ml.model.card import Card, Training
 from ml.model.classes import Classes
 from ml.training.calibration import check_unseen

@@ -6,9 +6,10 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
+from ml.bundles import load_bundle
 from ml.errors import InputError
-from ml.model.bundle import WEIGHTS, load_bundle
 from ml.model.classes import Classes
+from ml.model.files import WEIGHTS
 from ml.model.network import Network
 
 IMAGENET = "timm/resnet50.tv_in1k"

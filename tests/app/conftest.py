@@ -7,8 +7,9 @@ from starlette.testclient import TestClient
 from app.access import accounts, credentials
 from app.settings import Settings
 from app.site import Site
-from app.web import create_app
-from app.work import stages, worker
+from app.web.application import create_app
+from app.worker import loop as worker
+from app.worker import stages
 from tests.support.images import png
 from tests.support.machine import new_database
 

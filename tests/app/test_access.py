@@ -6,11 +6,11 @@ import pytest
 from sqlalchemy import select, update
 
 from app.access import accounts
-from app.routes import api
-from app.server import check_exposure
 from app.settings import Settings
 from app.store.tables import Credential, now
-from app.web import PAGES
+from app.web.application import PAGES
+from app.web.routes import api
+from app.web.server import check_exposure
 from ml.errors import InputError
 from tests.support.images import dicom
 

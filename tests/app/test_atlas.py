@@ -8,11 +8,12 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
+from app.atlas.pictures import cut_missing_pictures, picture_path
 from app.errors import PeerError
 from app.intake import tcia
+from app.jobs import queue
 from app.store.tables import FindingRow
-from app.work import queue, worker
-from app.work.atlas_pictures import cut_missing_pictures, picture_path
+from app.worker import loop as worker
 from ml.errors import NotAssessable
 from tests.support.images import dicom, png
 from tests.support.machine import SHARED, mock_server, needs_shared

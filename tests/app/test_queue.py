@@ -2,8 +2,9 @@ import threading
 
 from sqlalchemy import func, select, update
 
+from app.jobs import queue
 from app.store.tables import Job, Result, now
-from app.work import queue, worker
+from app.worker import loop as worker
 from tests.support.images import png
 from tests.support.machine import wait_for
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from pypdf import PdfReader
 
-from app.reading import teaching
 from app.store.tables import Case
+from app.teaching import sets as teaching
 from ml.datasets.folder import read_dataset
 from tests.support.images import breast, dicom, png, write_dataset
 
@@ -34,7 +34,7 @@ def test_an_roi_on_the_mass_overlaps_every_overlay_and_one_elsewhere_does_not(re
 
 
 def test_an_roi_drawn_during_analysis_is_scored_when_the_overlays_arrive(reader, site, steps):
-    from app.work.worker import run_next
+    from app.worker.loop import run_next
 
     (case,) = reader.send_files({"L-CC.png": png()}).json()["cases"]
     run_next(site, steps)

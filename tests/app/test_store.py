@@ -6,10 +6,10 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, create_engine, select
 
 from app.access import accounts
+from app.backups import backup
 from app.resources import resource
 from app.settings import Settings
 from app.site import Site
-from app.store import backup
 from app.store.tables import Base
 from ml.errors import InputError
 from tests.support.machine import new_database

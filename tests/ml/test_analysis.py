@@ -106,8 +106,8 @@ def test_a_very_small_breast_is_parted_from_the_films_edges(analyzer):
     [
         ("app.cli", "numpy sqlalchemy"),
         ("app.batch", "pydicom sqlalchemy torch"),
-        ("app.server", "torch onnxruntime sklearn scipy"),
-        ("app.work.worker", "torch sklearn fastapi"),
+        ("app.web.server", "torch onnxruntime sklearn scipy"),
+        ("app.worker.loop", "torch sklearn fastapi"),
     ],
 )
 def test_a_process_imports_only_what_it_needs(module, absent):

@@ -2,7 +2,8 @@ import copy
 
 import torch
 
-from ml.model.bundle import SHIPPED, WEIGHTS
+from ml.bundles import SHIPPED
+from ml.model.files import WEIGHTS
 from ml.model.float_runtime import load_network
 from ml.training.rounding import LEVELS, equalise_channels, rounded
 

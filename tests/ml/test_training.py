@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from ml.analysis import Analyzer
+from ml.bundles import SHIPPED, load_bundle
 from ml.datasets.folder import read_split
 from ml.errors import InputError
 from ml.images.geometry import cut
 from ml.images.read import read_image
-from ml.model.bundle import SHIPPED, load_bundle
 from ml.model.classes import Classes
 from ml.model.network import EXTRA_OUTPUTS
 from ml.model.scan import scan

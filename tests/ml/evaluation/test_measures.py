@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, jaccard_score, roc_auc_score
 
 from ml.evaluation.detection import ppv
-from ml.evaluation.intervals import auc, logistic_fit, mean_of
-from ml.evaluation.overlap import best_dice, overlap
+from ml.metrics.intervals import auc, logistic_fit, mean_of
+from ml.metrics.overlap import best_dice, overlap
 
 seeds = st.integers(0, 1000).map(np.random.default_rng)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lime.lime_image import LimeImageExplainer
 from sklearn.metrics import pairwise_distances
 
-from ml.evaluation.stock import Stock
+from ml.bundles import SHIPPED
 from ml.evaluation.subjects import Subject
 from ml.explain.coalitions import BUDGET, play
 from ml.explain.colours import coloured
@@ -18,9 +18,10 @@ from ml.explain.lime import lime_weights
 from ml.explain.overlays import consensus, disagreement
 from ml.explain.shap import shap_values
 from ml.images.geometry import resize
-from ml.model.bundle import SHIPPED, WEIGHTS
+from ml.model.files import WEIGHTS
 from ml.model.float_runtime import FloatRuntime, load_network
 from ml.model.runtime import EARLY_CELL
+from research.stock import Stock
 from tests.support.images import mammogram
 
 seeds = st.integers(0, 1000)

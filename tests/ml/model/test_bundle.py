@@ -6,9 +6,10 @@ import onnx
 import pytest
 
 from ml.analysis import Analyzer
+from ml.bundles import CARD, FIGURES, SHIPPED, load_bundle
 from ml.errors import BadBundle
-from ml.model.bundle import CARD, FIGURES, INT8, SHIPPED, WEIGHTS, load_bundle
 from ml.model.classes import Classes
+from ml.model.files import INT8, WEIGHTS
 from ml.model.float_runtime import FloatRuntime, load_network
 from tests.support.images import mammogram
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 from sklearn.manifold import ClassicalMDS
 
-from ml.evaluation.neighbours import integrated_length
 from ml.similar.fisher import Metric
 from ml.similar.space import build_space
+from research.neighbours import integrated_length
 
 
 def random_metric(seed, heads):

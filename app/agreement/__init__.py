@@ -1,0 +1,1 @@
+"""Readers' ROIs against the overlays, over all cases."""

@@ -1,0 +1,1 @@
+"""Copying, checking and restoring a site."""

@@ -1,1 +1,0 @@
-"""What readers see and record."""

@@ -1,0 +1,1 @@
+"""One reader's work on one case: what they see, what they record, and its snapshots."""

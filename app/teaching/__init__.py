@@ -1,0 +1,1 @@
+"""Teaching sets, and how readers did on them."""

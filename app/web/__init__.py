@@ -1,0 +1,1 @@
+"""The web app: its guard, routes and replies."""

@@ -1,0 +1,73 @@
+"""One view's pixels and overlays."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Query, Response
+from pydantic import BaseModel, Field
+
+from app.cases import changes as cases
+from app.cases import pictures
+from app.cases.results import view_output
+from app.fields import Overlay, Share
+from app.web.context import Db, Here, Reader, StoredImage
+from app.web.replies import announce
+from ml.errors import InputError
+from ml.explain.colours import coloured
+from ml.images.geometry import Box, fit_within
+from ml.images.naming import VIEWS
+
+router = APIRouter(prefix="/images/{image_id}")
+
+Edge = Annotated[int, Field(ge=0, le=10**6)]
+Level = Annotated[float, Field(ge=-10, le=10)]
+
+
+class Region(BaseModel):
+    left: Edge = 0
+    top: Edge = 0
+    right: Edge = 10**6
+    bottom: Edge = 10**6
+    longest: int = Field(1024, ge=1, le=4096)
+    look: int = Field(0, ge=0)
+    black: Level = 0
+    white: Level = 1
+
+
+@router.get("/pixels")
+def pixels(image: StoredImage, region: Annotated[Region, Query()], site: Here) -> Response:
+    """At native resolution the pixels are sent losslessly."""
+    box = Box(region.left, region.top, min(region.right, image.width), min(region.bottom, image.height))
+    if box.right <= box.left or box.bottom <= box.top:
+        raise InputError("That region lies outside the image.")
+    size = fit_within((box.right - box.left, box.bottom - box.top), min(region.longest, box.longest_side))
+    grey = pictures.pixels_of(site, image).region(box, size, region.look, (region.black, region.white))
+    if region.longest >= box.longest_side:
+        return Response(pictures.png(grey), media_type="image/png")
+    return Response(pictures.jpeg(grey), media_type="image/jpeg")
+
+
+@router.get("/overlays/{method}")
+def overlay(
+    image: StoredImage,
+    method: Overlay,
+    reader: Reader,
+    threshold: Annotated[Share | None, Query()] = None,
+    contour: bool = False,
+    spot: int | None = None,
+) -> Response:
+    view = view_output(image, reader)
+    values = view.map(method, next((mark for mark in view.questions if mark.row.id == spot), None))
+    level = view.thresholds[method] if threshold is None else threshold
+    return Response(pictures.png(coloured(values, level, contour=contour)), media_type="image/png")
+
+
+@router.post("/view")
+def correct(
+    image: StoredImage,
+    reader: Reader,
+    db: Db,
+    side: Annotated[Literal["", "R", "L"], Form()] = "",
+    view: Annotated[str, Form(pattern=f"^({'|'.join(VIEWS)}|)$")] = "",
+) -> Response:
+    cases.correct_view(db, image, reader, side, view)
+    return announce(Response(status_code=204), "case-changed")

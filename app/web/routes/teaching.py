@@ -1,0 +1,39 @@
+"""Teaching sets."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+
+from app.errors import Conflict
+from app.fields import Line
+from app.review import worklist
+from app.teaching import sets as teaching
+from app.web.context import Db, Here, Reader
+from app.web.replies import go, render
+
+router = APIRouter()
+
+
+@router.get("/teaching")
+def page(request: Request, reader: Reader, db: Db) -> Response:
+    sets = [
+        (name, count, teaching.performance(db, name, reader), worklist.first_unread(db, reader, name))
+        for name, count in teaching.sets(db).items()
+    ]
+    return render(request, "teaching.html", sets=sets)
+
+
+@router.post("/admin/teaching")
+def import_set(
+    request: Request,
+    name: Annotated[Line, Form()],
+    split: Annotated[Literal["test", "val", "train", "all"], Form()],
+    count: Annotated[int, Form(ge=1, le=200)],
+    site: Here,
+    reader: Reader,
+    db: Db,
+) -> Response:
+    if site.settings.dataset is None:
+        raise Conflict("The server has no dataset folder. Start it with --dataset, or use `mammolens dataset teach`.")
+    teaching.import_set(site, db, site.settings.dataset, name, reader, split=split, count=count)
+    return go(request, "/teaching")

@@ -1,1 +1,0 @@
-"""The job queue and the worker that empties it."""

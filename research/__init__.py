@@ -1,0 +1,1 @@
+"""Baselines, and comparisons with the stock libraries. Nothing in the product depends on them."""
