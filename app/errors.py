@@ -11,6 +11,10 @@ class NotFound(InputError):
     status = 404
 
 
+def missing(what: str) -> NotFound:
+    return NotFound(f"There is no such {what}. It may have been deleted.")
+
+
 class Conflict(InputError):
     status = 409
 

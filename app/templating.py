@@ -6,15 +6,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from app.resources import resource
+from app.store.case_view import Stage
+from app.wording import NOTICE, SIDE_WORDS, counted, figure, listed, when
 from ml.datasets.lexicon import DESCRIPTORS
 from ml.explain.overlays import OVERLAYS
-
-NOTICE = "For research and teaching. Not a medical device, and not for diagnosis."
-SIDE_WORDS = {"R": "Right", "L": "Left"}
-
-
-def figure(value: float | None, digits: int = 2) -> str:
-    return "n/a" if value is None else f"{value:.{digits}f}"
 
 
 def estimate(value: dict[str, Any] | None, digits: int = 2) -> str:
@@ -35,6 +30,8 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    env.filters.update(figure=figure, estimate=estimate, when=lambda time: f"{time:%Y-%m-%d %H:%M} UTC")
-    env.globals.update(NOTICE=NOTICE, OVERLAYS=OVERLAYS, SIDE_WORDS=SIDE_WORDS, DESCRIPTORS=DESCRIPTORS)
+    env.filters.update(figure=figure, estimate=estimate, when=when, counted=counted)
+    env.globals.update(
+        NOTICE=NOTICE, OVERLAYS=OVERLAYS, SIDE_WORDS=SIDE_WORDS, DESCRIPTORS=DESCRIPTORS, Stage=Stage, listed=listed
+    )
     return env

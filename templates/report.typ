@@ -1,38 +1,18 @@
 // Every value comes from JSON as a string, so none is ever read as markup.
-#let report = json(bytes(sys.inputs.report))
+#let whole = json(bytes(sys.inputs.report))
 #let quiet = luma(90)
 #let accent = rgb("#1b6f86")
 
-#set document(title: "MammoLens case report")
+#set document(title: "MammoLens case report", date: none) // So a signed report is the same file each time.
 #set text(font: ("Inter", "Noto Sans", "DejaVu Sans", "Helvetica", "Arial", "Libertinus Serif"), size: 8.5pt)
 #set par(spacing: 0.7em)
 #set page(paper: "a4", margin: (x: 16mm, top: 15mm, bottom: 18mm), footer: context text(7pt, fill: quiet)[
-  #report.notice #h(1fr) Page #counter(page).display("1 of 1", both: true)
+  #whole.notice #h(1fr) Page #counter(page).display("1 of 1", both: true)
 ])
 #show heading: it => block(above: 1.3em, below: 0.7em, sticky: true, width: 100%, inset: (bottom: 3pt),
   stroke: (bottom: 0.5pt + accent), text(10.5pt, fill: accent, it.body))
 #let small(body) = text(7pt, fill: quiet, body)
-
-#text(16pt, weight: "bold")[MammoLens case report] #h(1fr) #small(report.made)
-
-#grid(columns: (auto,) * report.study.len(), column-gutter: 9mm,
-  ..report.study.map(((name, value)) => [#small(name) \ #strong(value)]))
-
-#for warning in report.warnings { block(fill: rgb("#fff3dc"), inset: 5pt, width: 100%, warning) }
-
-= Model's assessment
-#if report.withheld [
-  This is a blind read. The model's output is withheld until the first read is saved.
-] else [
-  #grid(columns: (1fr, 1fr), column-gutter: 3mm, ..report.breasts.map(breast => block(
-    fill: luma(243), inset: 7pt, width: 100%,
-  )[
-    #breast.name breast #h(1fr) #text(14pt, weight: "bold", breast.score) \
-    #small[Suspicion score in the #breast.band band, from #breast.views #if breast.views == 1 [view] else [views]]
-  ]))
-  #if report.not_assessed != "" [*Not assessed:* #report.not_assessed.] else [No view could be scored.]
-  The score ranks images from 0 to 1. It is not a patient's risk, and a low score does not rule out cancer.
-]
+#let warn(body) = block(fill: rgb("#fff3dc"), inset: 5pt, width: 100%, body)
 
 #let view(item) = layout(room => {
   let width = calc.min(room.width, 72mm * item.aspect)
@@ -51,52 +31,83 @@
   small(item.label)
 })
 
-#if report.views.len() > 0 [
-  = Views
-  #grid(columns: (1fr,) * calc.clamp(report.views.len(), 3, 4), gutter: 1.5mm, ..report.views.map(view))
-]
+#let section(number, report) = [
+  #text(16pt, weight: "bold", if number == 0 [MammoLens case report] else [Addendum #number]) #h(1fr) #strong(report.state)
 
-#if not report.withheld and report.not_assessed != "" [
-  = Findings
-  #if report.findings.len() == 0 [The model marked nothing. That does not rule out cancer.] else {
-    block(sticky: true, small[
-      Amber speaks for malignancy and blue against it; a faint overlay means a low score. The last three cells are
-      the nearest known cases. They come from the model too, and are no second opinion.
-    ])
-  }
-  #for finding in report.findings {
-    block(breakable: false, above: 1.1em)[
-      #strong(finding.title): #finding.facts
-      #grid(columns: (1fr,) * 7, gutter: 1mm, ..finding.pictures.map(((picture, caption)) => stack(spacing: 3pt,
-        if picture == none { rect(width: 100%, height: 24.5mm, fill: luma(243), align(center + horizon, small[No picture])) }
-        else { image(picture, width: 100%) },
-        par(leading: 0.35em, small(caption)),
-      )))
-      #finding.note
+  #grid(columns: (auto,) * report.study.len(), column-gutter: 9mm,
+    ..report.study.map(((name, value)) => [#small(name) \ #strong(value)]))
+
+  #if number < whole.sections.len() - 1 { warn[An addendum follows this part, on a new page.] }
+  #for warning in report.warnings { warn(warning) }
+
+  = Model's assessment
+  #if report.withheld [
+    This is a blind read. The model's output is withheld until the first read is saved.
+  ] else [
+    #grid(columns: (1fr, 1fr), column-gutter: 3mm, ..report.breasts.map(breast => block(
+      fill: luma(243), inset: 7pt, width: 100%,
+    )[
+      #breast.name breast #h(1fr) #text(14pt, weight: "bold", breast.score) \
+      #small[Suspicion score in the #breast.band band, from #breast.views]
+    ]))
+    #if report.not_assessed != "" [*Not assessed:* #report.not_assessed.] else [No view could be scored.]
+    The score ranks images from 0 to 1. It is not a patient's risk, and a low score does not rule out cancer.
+  ]
+
+  #if report.views.len() > 0 [
+    = Views
+    #grid(columns: (1fr,) * calc.clamp(report.views.len(), 3, 4), gutter: 1.5mm, ..report.views.map(view))
+  ]
+
+  #if not report.withheld and report.not_assessed != "" [
+    = Findings
+    #if report.findings.len() == 0 [The model marked nothing. That does not rule out cancer.] else {
+      block(sticky: true, small[
+        Amber speaks for malignancy and blue against it; a faint overlay means a low score. The last three cells are
+        the nearest known cases. They come from the model too, and are no second opinion.
+      ])
+    }
+    #for finding in report.findings {
+      block(breakable: false, above: 1.1em)[
+        #strong(finding.title): #finding.facts
+        #grid(columns: (1fr,) * 7, gutter: 1mm, ..finding.pictures.map(((picture, caption)) => stack(spacing: 3pt,
+          if picture == none { rect(width: 100%, height: 24.5mm, fill: luma(243), align(center + horizon, small[No picture])) }
+          else { image(picture, width: 100%) },
+          par(leading: 0.35em, small(caption)),
+        )))
+        #finding.note
+      ]
+    }
+  ]
+
+  #if report.rois.len() > 0 [
+    = Regions of interest
+    #table(columns: (1fr, auto, auto, auto), stroke: (x, y) => (bottom: 0.3pt + luma(200)), inset: 4pt,
+      table.header(small[Dice / Hausdorff distance against], [*Grad-CAM*], [*LIME*], [*SHAP*]),
+      ..report.rois.map(roi => ([#strong(roi.title): #roi.facts #if roi.note != "" [\ #roi.note]], ..roi.overlaps)).flatten())
+  ]
+
+  #if report.changed_blind_rois.len() > 0 [
+    = Blind ROIs that were later changed or deleted
+    #for roi in report.changed_blind_rois [#strong(roi.title): #roi.facts #if roi.note != "" [\ #roi.note] #parbreak()]
+  ]
+
+  = Read
+  #if report.reads.len() == 0 [No read has been recorded.]
+  #for read in report.reads {
+    block(above: 1em)[
+      #strong(read.title) \ #read.facts
+      #for (name, value) in read.texts [\ #text(fill: quiet, name + ":") #value]
     ]
   }
-]
+  #for truth in report.truths [#parbreak() *Truth.* #truth.]
 
-#if report.rois.len() > 0 [
-  = Regions of interest
-  #table(columns: (1fr, auto, auto, auto), stroke: (x, y) => (bottom: 0.3pt + luma(200)), inset: 4pt,
-    table.header(small[Dice / Hausdorff distance against], [*Grad-CAM*], [*LIME*], [*SHAP*]),
-    ..report.rois.map(roi => ([#strong(roi.title): #roi.facts #if roi.note != "" [\ #roi.note]], ..roi.overlaps)).flatten())
-]
-
-= Read
-#if report.reads.len() == 0 [No read has been recorded.]
-#for read in report.reads {
-  block(above: 1em)[
-    #strong(read.title) \ #read.facts
-    #for (name, value) in read.texts [\ #text(fill: quiet, name + ":") #value]
+  = About this report
+  #small[
+    #if report.models != "" [Model #report.models: a fine-tuned ResNet50.]
+    Overlays show what moved the model's answer; good overlap with a lesion does not prove a right diagnosis.
+    The shipped model and its known cases come from CBIS-DDSM (Lee and others, 2017; CC BY 3.0). #whole.notice
   ]
-}
-#for truth in report.truths [#parbreak() *Truth.* #truth.]
-
-= About this report
-#small[
-  #if report.models != "" [Model #report.models: a fine-tuned ResNet50.]
-  Overlays show what moved the model's answer; good overlap with a lesion does not prove a right diagnosis.
-  The shipped model and its known cases come from CBIS-DDSM (Lee and others, 2017; CC BY 3.0). #report.notice
 ]
+
+#whole.sections.enumerate().map(((number, report)) => section(number, report)).join(pagebreak())

@@ -13,8 +13,9 @@ from sqlalchemy.orm import Session
 
 from app.access import audit, credentials
 from app.errors import Conflict, Forbidden, NotFound, Throttled
+from app.store.columns import now
 from app.store.database import take_turn
-from app.store.tables import AuditEvent, User, now
+from app.store.tables import AuditEvent, User
 from ml.errors import InputError
 
 MIN_PASSWORD = 10

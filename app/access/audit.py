@@ -6,7 +6,8 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.store.tables import AuditEvent, User, now
+from app.store.columns import now
+from app.store.tables import AuditEvent, User
 
 PAGE = 100
 REPEAT = timedelta(minutes=5)

@@ -9,7 +9,8 @@ from typing import Literal
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.store.tables import Credential, User, now
+from app.store.columns import now
+from app.store.tables import Credential, User
 
 type Kind = Literal["session", "token", "setup"]
 

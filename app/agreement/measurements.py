@@ -1,16 +1,17 @@
 """Across all cases: did the model look where the readers did?"""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 
-import numpy as np
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, contains_eager
 
-from app.cases import overlaps
-from app.cases.results import revealed_to
-from app.store.tables import Case, Image, Roi, User
+from app.cases import disclosure
+from app.cases.outlines import length
+from app.store.case_view import Region, Stage
+from app.store.facts import Overlaps
+from app.store.tables import Case, Image, Read, Roi, Snapshot, User
+from app.wording import counted, length_unit
 from ml.explain.overlays import OVERLAYS
 
 
@@ -35,70 +36,93 @@ class Measurement:
     pointing: bool
 
 
+@dataclass(slots=True)
+class Measurements:
+    rows: list[Measurement] = field(default_factory=list)
+    withheld_cases: int = 0
+    unsaved_rois: int = 0
+    unscored_rois: int = 0
+
+    @property
+    def left_out(self) -> str:
+        """Empty if nothing was."""
+        parts = (
+            (self.withheld_cases, "case", "that you have yet to read blind"),
+            (self.unsaved_rois, "blind ROI", "with no saved blind read"),
+            (self.unscored_rois, "ROI", "on a view with no overlay"),
+        )
+        return "; ".join(f"{counted(count, noun)} {why}" for count, noun, why in parts if count)
+
+
 @dataclass(frozen=True, slots=True)
-class Summary:
-    count: int
-    quartiles: list[float]
-    pointing: float
+class _Drawn:
+    roi: Region | Roi
+    reader: str
+    image: Image
+    view: str
+    density: str
+    overlaps: Overlaps
 
 
-def _size_group(row: Measurement) -> str:
-    if row.unit != "mm":
-        return "spacing unknown"
-    return "1: under 10 mm" if row.size < 10 else "2: 10 to 20 mm" if row.size <= 20 else "3: over 20 mm"
+def measurements(db: Session, viewer: User, *, blind_only: bool) -> Measurements:
+    """A blind ROI counts as it was when its blind read was saved. If it was changed since, that is another ROI."""
+    shown = disclosure.reached(viewer, Stage.TRUTH) & ~Case.synthetic
+    drawn = list(_blind(db, shown))
+    saved = {one.roi.id for one in drawn}
+    live = select(Roi).join(Roi.image).join(Image.case).where(shown)
+    unsaved = set(db.scalars(live.with_only_columns(Roi.id).where(~Roi.saw_model))) - saved
+    if not blind_only:
+        later = live.where(Roi.saw_model).options(contains_eager(Roi.image).contains_eager(Image.case))
+        drawn += [_as_now(roi) for roi in db.scalars(later.order_by(Roi.created))]
+        disclosure.begin(db, viewer, shown & exists().where(Roi.image_id == Image.id))
+    # Cases are counted, and not their ROIs, whose number would hint at the answer.
+    was_read = exists().where(Read.case_id == Case.id, Read.author_id != viewer.id)
+    withheld = select(func.count(Case.id)).where(~disclosure.reached(viewer, Stage.TRUTH), ~Case.synthetic, was_read)
+    return Measurements(
+        rows=[row for one in drawn for row in _rows(one)],
+        withheld_cases=db.scalar(withheld) or 0,
+        unsaved_rois=len(unsaved),
+        unscored_rois=sum(not one.overlaps for one in drawn),
+    )
 
 
-GROUPINGS: dict[str, Callable[[Measurement], str]] = {
-    "method": lambda row: "all ROIs",
-    "reader": lambda row: row.reader,
-    "density": lambda row: row.density or "not recorded",
-    "lesion size": _size_group,
-}
+def _blind(db: Session, shown: ColumnElement[bool]) -> Iterator[_Drawn]:
+    snapshots = select(Snapshot).join(Read).join(Case).where(Read.kind == "blind", shown).order_by(Read.id)
+    seen = set()
+    for snapshot in db.scalars(snapshots):
+        case = snapshot.view
+        for roi in case.rois:
+            if not roi.saw_model and roi.id not in seen:
+                seen.add(roi.id)
+                view, overlaps = case.view(roi.image_id), snapshot.overlaps.get(roi.id, {})
+                image = db.get_one(Image, roi.image_id)
+                yield _Drawn(roi, roi.author, image, f"{view.side} {view.view}", case.reads[-1].density, overlaps)
 
 
-def measurements(db: Session, reader: User, *, blind_only: bool) -> list[Measurement]:
-    query = select(Roi).join(Image).join(Case).where(revealed_to(reader), ~Case.synthetic).order_by(Roi.created)
-    query = query.options(contains_eager(Roi.image).contains_eager(Image.case).selectinload(Case.reads))
-    rows = []
-    for roi in db.scalars(query.where(~Roi.saw_model) if blind_only else query):
-        image = roi.image
-        densities = [read.density for read in image.case.reads if read.author_id == roi.author_id and read.density]
-        shared = (
-            image.case_id,
-            roi.id,
-            f"{image.side} {image.view}".strip(),
-            roi.author.name,
-            not roi.saw_model,
-            roi.kind,
-            roi.note,
+def _as_now(roi: Roi) -> _Drawn:
+    image = roi.image
+    densities = [read.density for read in image.case.reads if read.author_id == roi.author_id and read.density]
+    density = densities[-1] if densities else ""
+    return _Drawn(roi, roi.author.name, image, f"{image.side} {image.view}", density, roi.overlaps)
+
+
+def _rows(drawn: _Drawn) -> list[Measurement]:
+    roi, spacing = drawn.roi, drawn.image.header.spacing_mm
+    return [
+        Measurement(
+            case=drawn.image.case_id,
+            roi=roi.id,
+            view=drawn.view.strip(),
+            reader=drawn.reader,
+            blind=not roi.saw_model,
+            kind=roi.kind,
+            note=roi.note,
+            density=drawn.density or drawn.image.known.density,
+            size=round(length(roi, spacing), 1),
+            unit=length_unit(spacing),
+            method=name,
+            **asdict(drawn.overlaps[method]),
         )
-        density, size = (
-            densities[-1] if densities else image.known.get("density", ""),
-            round(overlaps.roi_length(roi), 1),
-        )
-        rows += [
-            Measurement(*shared, density, size, overlaps.unit(image), name, **roi.overlaps[method])
-            for method, name in OVERLAYS.items()
-            if method in roi.overlaps
-        ]
-    return rows
-
-
-def summaries(rows: Sequence[Measurement], grouping: str) -> dict[tuple[str, str], Summary]:
-    groups: dict[tuple[str, str], list[Measurement]] = defaultdict(list)
-    for row in rows:
-        groups[GROUPINGS[grouping](row), row.method].append(row)
-    return {
-        (group.split(": ")[-1] if grouping == "lesion size" else group, method): Summary(
-            len(members),
-            np.percentile([row.dice for row in members], [25, 50, 75]).tolist(),
-            float(np.mean([row.pointing for row in members])),
-        )
-        for (group, method), members in sorted(groups.items(), key=lambda item: item[0][0])
-    }
-
-
-def worst(rows: Sequence[Measurement], count: int = 10) -> list[Measurement]:
-    """Each ROI at its best overlay, for the ROIs where even that is poorest."""
-    best = {row.roi: row for row in sorted(rows, key=lambda row: row.dice)}
-    return sorted(best.values(), key=lambda row: row.dice)[:count]
+        for method, name in OVERLAYS.items()
+        if method in drawn.overlaps
+    ]

@@ -1,4 +1,4 @@
-"""Cuts the atlas's pictures from a dataset folder, into the data folder that they are served from."""
+"""Pictures of the bundle's known cases, which are cut from a dataset folder into the data folder."""
 
 import hashlib
 from collections.abc import Iterator

@@ -1,108 +1,70 @@
 """Changes to a case as a whole."""
 
-from collections.abc import Iterable, Sequence
 from datetime import date
 
-from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.access import audit
-from app.cases.results import breasts, current_results
-from app.errors import Conflict, Forbidden
+from app.cases import disclosure, history, summary
+from app.errors import Conflict
 from app.jobs import queue
-from app.site import Site
+from app.store.case_view import PENDING
 from app.store.database import take_turn
 from app.store.tables import Case, Image, User
+from app.wording import listed
 
 
-def refresh(db: Session, case: Case) -> None:
-    """Bring the case's status, score and search text into line with its images."""
-    db.flush()
-    db.expire_all()
-    statuses = {image.status for image in case.views}
-    if statuses & {"queued", "running"}:
-        case.status = "queued" if statuses == {"queued"} else "running"
-    else:
-        case.status = "done" if "done" in statuses else "failed"
-    sideless = [results[0].score for image in case.views if not image.side and (results := current_results(image))]
-    case.score = max([*(breast.score for breast in breasts(case)), *sideless], default=None)
-    words = [
-        case.title,
-        case.patient_name,
-        case.patient_id,
-        case.study_date,
-        case.id,
-        *(image.name for image in case.images),
-    ]
-    case.search_text = "\n".join(words).casefold()
-
-
-def other_studies(db: Session, case: Case) -> Sequence[Case]:
-    """The same patient's, latest first. A case that is held is linked to no one."""
-    if not case.patient_id or case.held:
-        return []
-    same = select(Case).filter_by(patient_id=case.patient_id, issuer=case.issuer, held="").where(Case.id != case.id)
-    return db.scalars(same.order_by(Case.study_date.desc(), Case.created.desc()).limit(20)).all()
-
-
-def describe(db: Session, case: Case, reader: User, *, title: str, patient_id: str, study_date: date | None) -> None:
+def describe(
+    db: Session, case: Case, reader: User, *, title: str, patient_id: str, study_date: date | None, based_on: int
+) -> None:
     """Name a study of plain images, which carry no identifiers of their own."""
+    take_turn(db)
     if case.study_uid or case.teaching_set:
         raise Conflict("This study's details come from its files, and can't be changed here.")
+    history.check_current(based_on, history.version(case, "details"), "This study's name")
+    before = _details(case)
     case.title, case.patient_id, case.study_date = title, patient_id, study_date.isoformat() if study_date else ""
-    _changed(db, case, reader, "changed its details")
+    if (after := _details(case)) != before:
+        history.note(db, case, reader, "details", f"Changed the study from {before} to {after}", "changed its details")
+        summary.refresh(db, case)
 
 
-def correct_view(db: Session, image: Image, reader: User, side: str, view: str) -> None:
+def correct_view(db: Session, image: Image, reader: User, side: str, view: str, based_on: int) -> None:
     take_turn(db)
+    case = image.case
+    if case.teaching_set:
+        raise Conflict("A teaching case's sides and views come from its dataset.")
+    history.check_current(based_on, history.version(case, view_subject(image)), "This view")
+    before = _side_and_view(image)
     image.side, image.view = side, view
-    _changed(db, image.case, reader, "corrected a side or view")
+    if (after := _side_and_view(image)) != before:
+        text = f"Corrected {image.name} from {before} to {after}"
+        history.note(db, case, reader, view_subject(image), text, "corrected a side or view")
+        summary.refresh(db, case)
+
+
+def view_subject(image: Image) -> str:
+    return f"view {image.id}"
 
 
 def release(db: Session, case: Case, reader: User) -> None:
     case.held = ""
-    _changed(db, case, reader, "kept it as a separate case")
+    history.note(db, case, reader, "held", "Kept it as a separate case", "kept it as a separate case")
 
 
 def analyse_again(db: Session, case: Case, reader: User) -> None:
     take_turn(db)
-    if case.pending:
+    if disclosure.shown(db, case, reader).status in PENDING:
         raise Conflict("This case is still being analysed.")
     for image in case.views:
         image.status, image.error = "queued", ""
-        queue.add(db, "score", image, hurried=True)
-    _changed(db, case, reader, "analysed it again")
+        queue.start_again(db, image)
+    history.note(db, case, reader, "analysis", "Analysed it again", "analysed it again")
+    summary.refresh(db, case)
 
 
-def may_delete(case: Case, reader: User) -> bool:
-    """An uploader may take back a case that holds no signed read and no one else's work."""
-    authors = {roi.author_id for image in case.images for roi in image.rois} | {read.author_id for read in case.reads}
-    alone = authors <= {reader.id} and not any(read.signed for read in case.reads)
-    return reader.admin or (case.uploader_id == reader.id and alone)
+def _details(case: Case) -> str:
+    return f"({listed(case.title or 'no name', case.patient_id and f'ID {case.patient_id}', case.study_date)})"
 
 
-def remove(site: Site, db: Session, case: Case, reader: User) -> None:
-    take_turn(db)
-    if not may_delete(case, reader):
-        raise Forbidden(
-            "Only an administrator can delete a case that is signed, or that holds someone else's upload or work."
-        )
-    digests = [image.digest for image in case.images]
-    audit.record(db, reader, "deleted", case.id)
-    db.execute(delete(Case).filter_by(id=case.id))
-    db.commit()
-    forget_unused(site, db, digests)
-
-
-def forget_unused(site: Site, db: Session, digests: Iterable[str]) -> None:
-    """Delete the files that no case holds any more."""
-    take_turn(db)
-    for digest in digests:
-        if db.scalar(select(Image.id).filter_by(digest=digest).limit(1)) is None:
-            site.folder.forget(digest)
-    db.commit()
-
-
-def _changed(db: Session, case: Case, reader: User, action: str) -> None:
-    audit.record(db, reader, action, case.id)
-    refresh(db, case)
+def _side_and_view(image: Image) -> str:
+    return f"{image.side or 'unknown side'} {image.view}".strip()

@@ -1,25 +1,32 @@
 """The region that an ROI's points describe."""
 
+from typing import Protocol
+
 import numpy as np
 
-from app.store.tables import Roi
-from ml.arrays import Floats, Mask
-from ml.images.geometry import ellipse, fill_polygon
+from ml.arrays import Floats
+from ml.images.geometry import ellipse
 
 
-def polygon(shape: str, points: list[list[float]]) -> Floats:
+class Drawn(Protocol):
+    """An ROI, whether it is stored, shown, confirmed or still being saved."""
+
+    @property
+    def shape(self) -> str: ...
+
+    @property
+    def points(self) -> list[list[float]]: ...
+
+
+def polygon(drawn: Drawn) -> Floats:
     """A box and an ellipse are given by two opposite corners, and the rest by their vertices."""
-    corners = np.array(points, float)
+    corners = np.array(drawn.points, float)
     (left, top), (right, bottom) = corners.min(axis=0), corners.max(axis=0)
-    if shape == "box":
+    if drawn.shape == "box":
         return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
-    return ellipse(left, top, right, bottom) if shape == "ellipse" else corners
+    return ellipse(left, top, right, bottom) if drawn.shape == "ellipse" else corners
 
 
-def roi_polygon(roi: Roi) -> Floats:
-    return polygon(roi.shape, roi.points)
-
-
-def roi_mask(roi: Roi, size: tuple[int, int]) -> Mask:
-    """Its cells in a grid of `size` over the whole image."""
-    return fill_polygon(roi_polygon(roi) * size / roi.image.size, size)
+def length(drawn: Drawn, spacing_mm: tuple[float, float] | None) -> float:
+    """The longer side of its bounding box: in mm, or in pixels if the spacing is not known."""
+    return float((np.ptp(polygon(drawn), axis=0) * (spacing_mm or 1)).max())

@@ -4,18 +4,17 @@ import time
 
 import cv2
 import numpy as np
-from sqlalchemy.orm import Session
 
-from app.atlas.pictures import picture_path
-from app.atlas.site_atlas import SITE_PREFIX, atlas_for
 from app.errors import NotFound, NotReady
 from app.jobs import queue
 from app.site import Site
+from app.store.facts import Display
 from app.store.pixels import Pixels, load_pixels
-from app.store.tables import AtlasEntry, FindingRow, Image, User
+from app.store.tables import Image
 from ml.arrays import Floats, Integers, Mask
 from ml.explain.colours import blended, coloured
 from ml.images.geometry import fill_polygon, fit_within
+from ml.results import Finding
 from ml.similar.pictures import cut_square, picture
 
 WAIT_SECONDS = 20
@@ -23,7 +22,7 @@ WAIT_SECONDS = 20
 
 def pixels_of(site: Site, image: Image) -> Pixels:
     """From the cache. If they have been swept from it, the worker is asked to decode them again."""
-    if not image.display:
+    if not image.display.looks:
         raise NotFound(image.error or "This view has not been decoded yet.")
     if pixels := load_pixels(site.folder, image.digest):
         return pixels
@@ -38,36 +37,23 @@ def pixels_of(site: Site, image: Image) -> Pixels:
     raise NotReady("The worker has not decoded this view yet. Try again in a moment.")
 
 
-def breast_region(image: Image, size: tuple[int, int]) -> Mask:
-    """Burnt-in labels lie outside it. Empty for an image in which no breast was found."""
-    if "breast" not in image.display:
+def breast_region(pixels: Pixels, display: Display, size: tuple[int, int]) -> Mask:
+    """Most burnt-in labels lie outside it. Empty for an image in which no breast was found."""
+    if display.breast is None:
         return np.zeros(size[::-1], bool)
-    return fill_polygon(np.array(image.display["breast"]) * size / image.size, size)
+    return fill_polygon(np.array(display.breast) * size / pixels.size, size)
 
 
-def finding_picture(site: Site, row: FindingRow) -> Integers:
-    """The breast alone, so that no burnt-in label shows, and not flipped."""
-    pixels, square = pixels_of(site, row.image), row.data["square"]
-    size = fit_within(row.image.size, 768)
-    inside = cut_square(breast_region(row.image, size), square, size[0] / row.image.width) > 0.5
-    return np.asarray(picture(pixels.values, pixels.tables[0], square) * inside)
+def finding_picture(pixels: Pixels, display: Display, finding: Finding) -> Integers:
+    """The breast alone, and not flipped."""
+    size = fit_within(pixels.size, 768)
+    inside = cut_square(breast_region(pixels, display, size), finding.square, size[0] / pixels.size[0]) > 0.5
+    return np.asarray(picture(pixels.values, pixels.tables[0], finding.square) * inside)
 
 
-def with_overlay(grey: Integers, row: FindingRow, values: Floats, threshold: float) -> Integers:
+def with_overlay(grey: Integers, finding: Finding, values: Floats, image_width: int, threshold: float) -> Integers:
     """A finding's picture under its part of a map. The threshold is a share of that part's peak."""
-    part = cut_square(values, row.data["square"], values.shape[1] / row.image.width)
-    return blended(grey, coloured(part, threshold))
-
-
-def atlas_picture(site: Site, db: Session, key: str, reader: User) -> bytes | None:
-    """A JPEG, or None if the site does not have this entry's pixels."""
-    if key.startswith(SITE_PREFIX):
-        if any(entry.id == key for entry in atlas_for(site, db, reader).entries):
-            return jpeg(finding_picture(site, db.get_one(AtlasEntry, int(key.removeprefix(SITE_PREFIX))).finding))
-    elif key.isdecimal() and len(key) < 9 and int(key) < len(site.bundle.atlas.entries):
-        path = picture_path(site, site.bundle.atlas.entries[int(key)])
-        return path.read_bytes() if path.exists() else None
-    raise NotFound("There is no such case in the atlas.")
+    return blended(grey, coloured(cut_square(values, finding.square, values.shape[1] / image_width), threshold))
 
 
 def jpeg(pixels: Integers) -> bytes:

@@ -7,11 +7,13 @@ import cv2
 from highdicom import SOPClass, sc
 from pydicom import Dataset
 from pydicom.uid import EncapsulatedPDFStorage, ExplicitVRLittleEndian
+from sqlalchemy.orm import Session
 
 from app.cases.pictures import pixels_of
-from app.cases.results import ViewOutput
+from app.cases.results import shown_maps
 from app.exports.dicom_common import EQUIPMENT, RESEARCH, new_instance, new_series, references
 from app.site import Site
+from app.store.case_view import View
 from app.store.tables import Image
 from ml.arrays import Integers
 from ml.explain.colours import blended, coloured
@@ -22,19 +24,20 @@ CAPTURE_SIDE = 1280
 
 
 def captures(
-    site: Site, source: Dataset, image: Image, view: ViewOutput, series: dict[str, Any], numbers: Iterator[int]
+    site: Site, db: Session, source: Dataset, view: View, series: dict[str, Any], numbers: Iterator[int]
 ) -> Iterator[tuple[str, Dataset]]:
     """One for each method."""
-    size = fit_within(image.size, CAPTURE_SIDE)
-    grey = pixels_of(site, image).region(Box(0, 0, *image.size), size)
-    for method, values in view.maps().items():
+    assert view.output
+    size = fit_within(view.size, CAPTURE_SIDE)
+    grey = pixels_of(site, db.get_one(Image, view.id)).region(Box(0, 0, *view.size), size)
+    for method, values in shown_maps(db, view.output).items():
         if method in METHODS:
-            picture = blended(grey, coloured(resize(values, size), view.thresholds[method]))
-            yield method, _capture(source, image, picture, METHODS[method], series | new_instance(next(numbers)))
+            picture = blended(grey, coloured(resize(values, size), view.output.facts.thresholds[method]))
+            yield method, _capture(source, view, picture, METHODS[method], series | new_instance(next(numbers)))
 
 
-def _capture(source: Dataset, image: Image, picture: Integers, name: str, identity: dict[str, Any]) -> Dataset:
-    caption = f"{image.side} {image.view} {name}, {RESEARCH}".strip()
+def _capture(source: Dataset, view: View, picture: Integers, name: str, identity: dict[str, Any]) -> Dataset:
+    caption = f"{view.side} {view.view} {name}, {RESEARCH}".strip()
     cv2.putText(picture, caption, (12, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 200, 87), 2, cv2.LINE_AA)
     dataset: Dataset = sc.SCImage.from_ref_dataset(
         source,
@@ -47,7 +50,7 @@ def _capture(source: Dataset, image: Image, picture: Integers, name: str, identi
         manufacturer="MammoLens",
     )
     dataset.PatientOrientation = source.get("PatientOrientation")
-    dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", image.side or "U"
+    dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", view.side or "U"
     dataset.SourceImageSequence, dataset.ImageComments = references([source]), caption
     return dataset
 

@@ -7,19 +7,21 @@ from highdicom import AlgorithmIdentificationSequence, seg
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
-from app.cases.outlines import roi_polygon
-from app.cases.results import ViewOutput
+from app.cases.outlines import polygon
 from app.exports.dicom_common import EQUIPMENT, KINDS, new_instance, new_series
-from app.store.tables import Image, Roi
+from app.store.case_view import Region, View
 from ml.images.geometry import fill_polygon
 
 
-def segmentation(source: Dataset, image: Image, view: ViewOutput, rois: Sequence[Roi]) -> Dataset:
-    model = AlgorithmIdentificationSequence("MammoLens", codes.DCM.ArtificialIntelligence, view.results[0].bundle)
+def segmentation(source: Dataset, view: View, rois: Sequence[Region]) -> Dataset:
+    assert view.output
+    model = AlgorithmIdentificationSequence("MammoLens", codes.DCM.ArtificialIntelligence, view.output.bundle)
     parts = [
-        (mark.name, mark.finding.kind, np.array(mark.finding.outline), model) for mark in view.findings if mark.finding
+        (mark.name, mark.finding.kind, np.array(mark.finding.outline), model)
+        for mark in view.output.findings
+        if mark.finding
     ]
-    drawn = [(f"Reader's {roi.name}", roi.kind, roi_polygon(roi), None) for roi in rois]
+    drawn = [(f"Reader's {roi.name}", roi.kind, polygon(roi), None) for roi in rois]
     descriptions = [
         seg.SegmentDescription(
             number,
@@ -31,7 +33,7 @@ def segmentation(source: Dataset, image: Image, view: ViewOutput, rois: Sequence
         )
         for number, (label, kind, _, algorithm) in enumerate([*parts, *drawn], 1)
     ]
-    masks = np.stack([fill_polygon(outline, image.size) for _, _, outline, _ in [*parts, *drawn]], axis=-1)
+    masks = np.stack([fill_polygon(outline, view.size) for _, _, outline, _ in [*parts, *drawn]], axis=-1)
     series = new_series(910, "MammoLens outlines")
     dataset = seg.Segmentation([source], masks[None], "BINARY", descriptions, **series, **new_instance(), **EQUIPMENT)
     dataset.PatientOrientation = source.get("PatientOrientation")

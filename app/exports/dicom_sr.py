@@ -1,6 +1,6 @@
 """Findings and scores as a TID 1500 Measurement Report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from highdicom import sr
@@ -9,49 +9,52 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from app.cases.results import Marked, Output, ViewOutput
 from app.exports.dicom_common import EQUIPMENT, KINDS, new_instance, new_series, own_code
-from app.templating import NOTICE, SIDE_WORDS
+from app.store.case_view import CaseView, Mark
+from app.wording import NOTICE, SIDE_WORDS
 
 SCORE = own_code("SUSPICION", "Suspicion score")
 MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
 SIDES = {"R": codes.SCT.Right, "L": codes.SCT.Left}
 
 
-def structured_report(output: Output, views: Sequence[tuple[Dataset, ViewOutput]]) -> Dataset:
+def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset:
+    """`sources` are the headers of the views that have a score, by their ids."""
     groups: list[sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations] = [
         sr.MeasurementsAndQualitativeEvaluations(
             _tracking(f"{SIDE_WORDS[breast.side]} breast"),
             finding_sites=[sr.FindingSite(codes.SCT.Breast, SIDES[breast.side])],
             measurements=[_score(breast.score)],
         )
-        for breast in output.breasts
+        for breast in case.breasts
     ]
     not_assessed = [
         sr.QualitativeEvaluation(own_code("NOTASSESSED", "Not assessed"), own_code(word.upper()[:16].strip(), word))
-        for word in output.not_assessed
+        for word in case.not_assessed
     ]
-    for source, view in views:
+    for key, source in sources.items():
+        output = case.view(key).output
+        assert output
         groups.append(
             sr.MeasurementsAndQualitativeEvaluations(
                 _tracking("Whole view"),
-                measurements=[_score(view.score)],
+                measurements=[_score(output.score)],
                 qualitative_evaluations=not_assessed,
                 source_images=[sr.SourceImageForMeasurementGroup.from_source_image(source)],
-                algorithm_id=sr.AlgorithmIdentification("MammoLens", view.results[0].bundle, [NOTICE]),
+                algorithm_id=sr.AlgorithmIdentification("MammoLens", output.bundle, [NOTICE]),
             )
         )
-        groups += [_finding(source, mark) for mark in view.findings]
+        groups += [_finding(source, mark) for mark in output.findings]
     device = sr.ObserverContext(
         codes.DCM.Device, sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=["MammoLens"]), "MammoLens")
     )
     content = sr.MeasurementReport(sr.ObservationContext(observer_device_context=device), MAMMOGRAPHY, groups)
     return sr.ComprehensiveSR(
-        [source for source, _ in views], content, **new_series(901, "MammoLens findings"), **new_instance(), **EQUIPMENT
+        list(sources.values()), content, **new_series(901, "MammoLens findings"), **new_instance(), **EQUIPMENT
     )
 
 
-def _finding(source: Dataset, mark: Marked) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
+def _finding(source: Dataset, mark: Mark) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
     finding = mark.finding
     assert finding
     # PS3.3 C.18.6.1.1: (0, 0) is the top left corner of the top left pixel, as it is for us.

@@ -1,7 +1,7 @@
 """Files staged images under cases. Images join a case only when their identifiers agree."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -9,11 +9,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases import changes as cases
+from app.cases import deletion, disclosure, history, related, summary, truth
 from app.intake.sources import Source
 from app.intake.staging import LeftOut, Staged, stage
 from app.jobs import queue
 from app.site import Site
+from app.store.case_view import Stage
 from app.store.database import take_turn
 from app.store.tables import Case, Image, User
 from ml.errors import InputError
@@ -29,6 +30,8 @@ TWO_PATIENTS = "Another case has this study's identifier, but another patient."
 class Receipt:
     cases: list[Case] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the sender should know about files that were stored."""
 
     @property
     def complaint(self) -> str:
@@ -50,17 +53,23 @@ def receive(
         staging = stage(sources, folder)
         receipt = Receipt(left_out=staging.left_out)
         plain: dict[str, Case] = {}
+        new_cases: list[Case] = []
         for_disk = []
         take_turn(db)
         try:
             for file in staging.files:
                 case, is_new = _place(site, db, file, plain, "" if one_study else study_name(file.name))
                 if case not in db:
-                    case.blind, case.uploader_id = site.settings.blind, sender.id if isinstance(sender, User) else None
-                case.blind |= blind  # A study that is already stored must not open revealed either.
+                    case.blind = blind or site.settings.blind
+                    case.uploader_id = sender.id if isinstance(sender, User) else None
+                    new_cases.append(case)
                 if is_new:
+                    if copies := related.holding(db, file.digest):
+                        receipt.notes.append(f"{file.name} is already in another case. It is now in both.")
+                    if case in new_cases and any(copy.blind for copy in copies):
+                        case.blind = True  # An open copy would give a blind case's answer away.
                     for_disk.append(file.digest)
-                    add_image(site, db, case, file)
+                    add_image(site, db, case, file, sender)
                 else:
                     receipt.left_out.append(LeftOut(file.name, f"{file.name} is already stored.", harmless=True))
                 if case not in receipt.cases:
@@ -70,17 +79,27 @@ def receive(
                     case.skipped = list(dict.fromkeys([*case.skipped, *(file.error for file in receipt.left_out)]))[
                         -50:
                     ]
-                cases.refresh(db, case)
+                summary.refresh(db, case)
+                if isinstance(sender, User) and (blind or (case in new_cases and case.blind)):
+                    receipt.notes += _read_blind(db, case, sender)
                 audit.record(db, sender, "uploaded", case.id)
             db.commit()
         except BaseException:
             db.rollback()
-            cases.forget_unused(site, db, for_disk)
+            deletion.forget_unused(site, db, for_disk)
             raise
     return receipt
 
 
-def add_image(site: Site, db: Session, case: Case, file: Staged) -> Image:
+def _read_blind(db: Session, case: Case, reader: User) -> list[str]:
+    """For this reader alone, so that a case that is already open stays open to the others."""
+    disclosure.begin(db, reader, Case.id == case.id, Stage.UNAIDED)
+    if Stage.UNAIDED in disclosure.shown(db, case, reader).image_stages.values():
+        return []
+    return [f"You have already been shown the model's output for {case.label}, so you can't read it blind."]
+
+
+def add_image(site: Site, db: Session, case: Case, file: Staged, sender: User | str) -> Image:
     site.folder.keep(file.path, file.digest)
     header = file.header
     image = Image(
@@ -92,12 +111,15 @@ def add_image(site: Site, db: Session, case: Case, file: Staged) -> Image:
         view=header.view,
         width=file.size[0],
         height=file.size[1],
-        header=asdict(header),
+        header=header,
     )
     db.add(image)
     queue.add(db, "score", image)
     db.flush()
     db.expire(case, ["images"])
+    truth.inherit(image)
+    disclosure.withhold_new(db, image)
+    history.note(db, case, sender, "upload", f"Added {image.label}")
     return image
 
 
@@ -108,12 +130,14 @@ def _place(site: Site, db: Session, file: Staged, plain: dict[str, Case], name: 
     held = ""
     if header.instance_uid:
         for twin in db.scalars(select(Image).filter_by(instance_uid=header.instance_uid)):
-            same_study = all(twin.header[key] == getattr(header, key) for key in ("patient_id", "issuer", "study_uid"))
+            same_study = all(
+                getattr(twin.header, key) == getattr(header, key) for key in ("patient_id", "issuer", "study_uid")
+            )
             if twin.digest == file.digest or (
                 same_study and _same_pixels(site.folder.original(twin.digest), file.path)
             ):
                 return twin.case, False
-            held = REUSED_IDENTIFIER if same_study or twin.header["study_uid"] != header.study_uid else held
+            held = REUSED_IDENTIFIER if same_study or twin.header.study_uid != header.study_uid else held
     if header.study_uid:
         siblings = db.scalars(
             select(Case).filter_by(study_uid=header.study_uid, teaching_set="").order_by(Case.created)
@@ -138,8 +162,8 @@ def _place(site: Site, db: Session, file: Staged, plain: dict[str, Case], name: 
 def _same_patient(case: Case, file: Staged) -> bool:
     """By what the case's first image says, which no one can have edited."""
     first, header = case.images[0].header, file.header
-    names = {first["patient_name"].casefold(), header.patient_name.casefold()}
-    return (first["patient_id"], first["issuer"]) == (header.patient_id, header.issuer) and len(names) == 1
+    names = {first.patient_name.casefold(), header.patient_name.casefold()}
+    return (first.patient_id, first.issuer) == (header.patient_id, header.issuer) and len(names) == 1
 
 
 def _same_pixels(first: Path, second: Path) -> bool:

@@ -6,7 +6,6 @@ from functools import cache
 from PIL import Image
 from sqlalchemy.orm import Session
 
-from app.cases import changes as cases
 from app.intake.filing import receive
 from app.intake.sources import Source
 from app.site import Site
@@ -20,7 +19,6 @@ def add_sample(site: Site, db: Session, reader: User) -> Case:
     sources = [Source.of_stream(f"{TITLE}/{name}", io.BytesIO(content)) for name, content in sample_files().items()]
     (case,) = receive(site, db, sources, reader).cases
     case.synthetic = True
-    cases.refresh(db, case)
     return case
 
 

@@ -2,10 +2,10 @@
 
 import io
 import re
-import time
 from collections.abc import Iterator, Sequence
 
 import httpx
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from app.atlas.pictures import picture_path, save_picture
 from app.errors import PeerError
@@ -23,7 +23,8 @@ from ml.similar.pictures import picture
 COLLECTION = "CBIS-DDSM"
 LESION = re.compile(r"(Mass|Calc)-(Training|Test)_P_\d+_\w+_\d+")
 """TCIA files each lesion's crop and mask under a PatientID of this form, which is the entry's id."""
-WAITS = (0, 1, 4, 16)
+ATTEMPTS = 4
+FIRST_WAIT_SECONDS = 1
 GIVE_UP_AFTER = 5
 
 
@@ -76,16 +77,21 @@ def _picture(entry: Entry, images: Sequence[Mammogram]) -> Integers:
 
 
 def _get(client: httpx.Client, endpoint: str, parameters: dict[str, str]) -> httpx.Response:
-    for wait in WAITS:
-        time.sleep(wait)
-        try:
-            reply = client.get(endpoint, params=parameters)
-        except httpx.HTTPError as error:
-            problem = f"can't be reached ({type(error).__name__})"
-            continue
-        if reply.is_success:
-            return reply
-        problem = f"answered {reply.status_code}"
-        if reply.is_client_error and reply.status_code != httpx.codes.TOO_MANY_REQUESTS:
-            break
-    raise PeerError(f"TCIA {problem}.")
+    retrying = Retrying(
+        retry=retry_if_exception(_may_pass),
+        stop=stop_after_attempt(ATTEMPTS),
+        wait=wait_exponential(FIRST_WAIT_SECONDS, exp_base=4),
+        reraise=True,
+    )
+    try:
+        return retrying(lambda: client.get(endpoint, params=parameters).raise_for_status())
+    except httpx.HTTPStatusError as error:
+        raise PeerError(f"TCIA answered {error.response.status_code}.") from error
+    except httpx.HTTPError as error:
+        raise PeerError(f"TCIA can't be reached ({type(error).__name__}).") from error
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.is_server_error or error.response.status_code == httpx.codes.TOO_MANY_REQUESTS
+    return isinstance(error, httpx.HTTPError)

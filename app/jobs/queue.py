@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from sqlalchemy import exists, func, insert, literal, select, update
+from sqlalchemy import delete, exists, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
+from app.store.columns import now
 from app.store.database import take_turn
-from app.store.tables import AtlasEntry, Case, FindingRow, Image, Job, now
+from app.store.tables import AtlasEntry, Case, FindingRow, Image, Job
 
 type Stage = Literal["pixels", "question", "score", "explain", "place"]
 
@@ -31,6 +32,11 @@ class Lease:
 
 def add(db: Session, stage: Stage, image: Image, finding: FindingRow | None = None, *, hurried: bool = False) -> None:
     db.add(Job(stage=stage, image=image, finding=finding, priority=PRIORITIES[stage] - HURRY * hurried))
+
+
+def start_again(db: Session, image: Image) -> None:
+    db.execute(delete(Job).where(Job.image_id == image.id, Job.stage.in_(("score", "explain"))))
+    add(db, "score", image, hurried=True)
 
 
 def add_placings(db: Session, bundles: Collection[str]) -> None:

@@ -1,13 +1,17 @@
 """What a reader does with findings: accepts or rejects them, and asks about other spots."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases.results import marked_finding, view_output
+from app.cases.results import same_tissue
 from app.errors import Conflict
 from app.jobs import queue
+from app.review.view import case_view, find_mark, view_output
+from app.store.database import take_turn
 from app.store.tables import FindingRow, Image, User, Verdict
 from ml.errors import InputError
 
@@ -15,25 +19,38 @@ MAX_QUESTIONS = 50
 
 
 def judge(db: Session, row: FindingRow, reader: User, accepted: bool | None) -> None:
-    marked_finding(row, reader)
-    if any(read.signed and read.author_id == reader.id for read in row.image.case.reads):
+    take_turn(db)
+    case = case_view(db, row.image.case, reader)
+    find_mark(case, row.id)
+    if any(read.signed and read.signed >= row.result.created for read in case.own_reads):
         raise Conflict("Your read is signed. Record a change of mind in an addendum.")
     db.execute(delete(Verdict).filter_by(finding_id=row.id, reader_id=reader.id))
     if accepted is not None:
         db.add(Verdict(finding_id=row.id, reader_id=reader.id, accepted=accepted))
-    audit.record(db, reader, "judged a finding", row.image.case_id)
-    db.flush()
-    db.expire(row, ["verdicts"])
+    audit.record(db, reader, "judged a finding", case.id)
+
+
+def carry_verdicts(db: Session, earlier: Sequence[FindingRow], later: Sequence[FindingRow]) -> None:
+    """A verdict is about the tissue, so it passes to the finding that a new analysis makes there."""
+    for row in later:
+        same = [old for old in earlier if old.asker_id is None and same_tissue(old.data, row.data)]
+        verdicts = {verdict.reader_id: verdict.accepted for old in same for verdict in old.verdicts}
+        db.add_all(Verdict(finding_id=row.id, reader_id=key, accepted=value) for key, value in verdicts.items())
 
 
 def ask(db: Session, image: Image, reader: User, points: list[tuple[float, float]]) -> FindingRow:
     """Queue "Explain here" for one point or an outline, ahead of all other work."""
-    view = view_output(image, reader)
-    if len(view.questions) >= MAX_QUESTIONS:
+    output = view_output(db, image, reader)
+    if len(output.spots) >= MAX_QUESTIONS:
         raise InputError(f"A reader can keep {MAX_QUESTIONS} spots on one view. Remove some first.")
-    asked = np.clip(points, 0, image.size).tolist()
-    result = view.results[0]
-    row = FindingRow(result=result, image=image, placed_by=result.bundle, asker_id=reader.id, asked=asked)
+    row = FindingRow(
+        result_id=output.result_ids[0],
+        image=image,
+        data=None,
+        placed_by=output.bundle,
+        asker_id=reader.id,
+        asked=np.clip(points, 0, image.size).tolist(),
+    )
     db.add(row)
     queue.add(db, "question", image, row)
     db.flush()
@@ -41,6 +58,6 @@ def ask(db: Session, image: Image, reader: User, points: list[tuple[float, float
 
 
 def withdraw(db: Session, row: FindingRow, reader: User) -> None:
-    if marked_finding(row, reader).row.asker_id is None:
+    if not find_mark(case_view(db, row.image.case, reader), row.id).asked:
         raise Conflict("The model's own findings can be rejected, but not removed.")
-    db.execute(delete(FindingRow).filter_by(id=row.id))
+    row.withdrawn = True

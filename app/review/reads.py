@@ -1,18 +1,23 @@
-"""A reader's assessment of a case: blind, after seeing the model, signed, and added to."""
+"""A reader's assessment of a case: blind, with the model, signed, and added to."""
 
-from dataclasses import asdict
+import hashlib
 from typing import Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases.results import is_revealed, revealed_output
+from app.cases import disclosure
 from app.errors import Conflict
 from app.fields import Birads, Paragraph
+from app.review import snapshots
+from app.review.view import case_view
+from app.site import Site
+from app.store.case_view import CaseView, Stage
+from app.store.columns import now
 from app.store.database import take_turn
-from app.store.tables import Case, Read, User, now
-from app.templating import SIDE_WORDS
+from app.store.tables import Case, Read, User
+from app.wording import SIDE_WORDS
 from ml.errors import InputError
 
 
@@ -23,68 +28,66 @@ class Assessment(BaseModel):
     impression: Paragraph = ""
     recommendation: Paragraph = ""
     sign: bool = False
-    based_on: str = Field("", max_length=40)
-    """The `stamp` of the reader's reads when the form was opened."""
+    based_on: str = Field("", max_length=80)
+    """The `stamp` of what the reader had on screen."""
 
 
-def own(case: Case, reader: User) -> list[Read]:
-    return [read for read in case.reads if read.author_id == reader.id]
+def stamp(case: CaseView) -> str:
+    """The reader's own saves, and after the colon the rest of what is on screen."""
+    return f"{sum(read.version for read in case.own_reads)}:{on_screen(case)}"
 
 
-def visible(case: Case, reader: User) -> list[Read]:
-    """The reader's own, and once the case is revealed, those that others have signed."""
-    revealed = is_revealed(case, reader)
-    return [read for read in case.reads if read.author_id == reader.id or (revealed and read.signed)]
+def on_screen(case: CaseView) -> str:
+    views = [(view.id, view.side, view.view, view.output and view.output.result_ids[0]) for view in case.views]
+    facts = case.label, case.patient_id, case.study_date, case.stage, views
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def stamp(case: Case, reader: User) -> str:
-    mine = own(case, reader)
-    return f"{mine[-1].id}.{mine[-1].version}" if mine else ""
-
-
-def next_kind(case: Case, reader: User) -> str:
-    if not is_revealed(case, reader):
-        return "blind"
-    return "addendum" if any(read.signed for read in own(case, reader)) else "read"
-
-
-def save(db: Session, case: Case, reader: User, assessment: Assessment) -> Read:
-    """A blind read and an addendum are final as soon as they are saved. A read can change until it is signed."""
+def save(site: Site, db: Session, case: Case, reader: User, assessment: Assessment) -> None:
+    """A read can change until it is signed. Every other kind is final as soon as it is saved."""
     take_turn(db)
-    if assessment.based_on != stamp(case, reader):
-        raise Conflict("Your read was saved from another tab or window. Copy what you need, then reload this page.")
-    kind, mine = next_kind(case, reader), own(case, reader)
-    fields = assessment.model_dump(exclude={"sign", "based_on"})
-    signing = kind == "addendum" or (assessment.sign and kind == "read")
-    if signing or kind == "blind":
-        _check_complete(case, assessment)
-    if kind == "read" and mine and mine[-1].kind == "read":
-        read = mine[-1]
-        read.version, read.saved = read.version + 1, now()
+    seen = case_view(db, case, reader)
+    _check_current(seen, assessment.based_on)
+    kind = seen.next_read
+    signing = kind == "addendum" or (kind == "read" and assessment.sign)
+    final = signing or kind != "read"
+    if final:
+        _check_complete(seen, assessment)
+    if signing and seen.pending:
+        raise Conflict("This case is still being analysed. Sign when it is done.")
+    draft = next((reading for reading in seen.own_reads if not reading.final), None)
+    if draft and kind == "read":
+        read = db.get_one(Read, draft.id)
+        read.version += 1
     else:
         read = Read(case_id=case.id, author_id=reader.id, kind=kind)
-    for name, value in fields.items():
+    for name, value in assessment.model_dump(exclude={"sign", "based_on"}).items():
         setattr(read, name, value)
-    if signing:
-        output = revealed_output(case, reader)
-        read.signed = now()
-        read.pinned = {
-            "results": [result.id for view in output.views.values() for result in view.results],
-            "breasts": [asdict(breast) for breast in output.breasts],
-            "bundles": output.bundles,
-        }
+    read.saved, read.views_key = now(), case.views_key
+    read.signed = read.saved if signing else None
     db.add(read)
     audit.record(db, reader, f"{'signed' if signing else 'saved'} a read", case.id)
     db.flush()
     db.expire(case, ["reads"])
-    return read
+    if final:
+        snapshots.take(site, db, case, read, reader)
+    # A trainee reads again with the model alone, so that the second read can't be copied from the truth.
+    disclosure.advance(db, case, reader, Stage.MODEL if kind == "blind" and case.teaching_set else Stage.TRUTH)
 
 
-def _check_complete(case: Case, assessment: Assessment) -> None:
+def _check_current(case: CaseView, based_on: str) -> None:
+    if based_on.partition(":")[0] != stamp(case).partition(":")[0]:
+        raise Conflict("Your read was saved from another tab or window. Copy what you need, then reload this page.")
+    if based_on != stamp(case):
+        raise Conflict(
+            "A view, a score or the patient's details changed while you were reading. Look, then save again."
+        )
+
+
+def _check_complete(case: CaseView, assessment: Assessment) -> None:
     given = {"R": assessment.birads_right, "L": assessment.birads_left}
-    if missing := [
-        SIDE_WORDS[side].lower() for side in "RL" if not given[side] and any(image.side == side for image in case.views)
-    ]:
+    pictured = {view.side for view in case.views}
+    if missing := [word.lower() for side, word in SIDE_WORDS.items() if side in pictured and not given[side]]:
         raise InputError(f"Give a BI-RADS category for the {' and the '.join(missing)} breast.")
     if not any(given.values()):
         raise InputError("Give a BI-RADS category for at least one breast.")

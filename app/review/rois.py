@@ -1,6 +1,6 @@
 """Readers' regions of interest."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases import overlaps
+from app.cases import disclosure, overlaps
 from app.cases.outlines import polygon
-from app.cases.results import is_revealed
 from app.errors import Conflict, Forbidden
 from app.fields import Birads, Paragraph, Points
+from app.review.view import blind_rois, is_signed, region
+from app.store.case_view import Region, Stage
 from app.store.database import take_turn
 from app.store.tables import Case, Image, Roi, User
 from ml.errors import InputError
@@ -35,44 +36,31 @@ class Drawing(BaseModel):
     """The version that this one replaces; 0 for a new ROI."""
 
 
-def visible(case: Case, reader: User) -> list[Roi]:
-    """Other readers' marks are withheld during a blind read."""
-    revealed = is_revealed(case, reader)
-    return [roi for roi in case.rois if revealed or roi.author_id == reader.id]
-
-
-def is_frozen(roi: Roi) -> bool:
-    """Signing a read freezes the ROIs that its author had drawn by then."""
-    reads = roi.image.case.reads
-    return any(read.signed and read.author_id == roi.author_id and read.signed >= roi.created for read in reads)
-
-
-def save(db: Session, image: Image, key: str, drawing: Drawing, reader: User) -> Roi:
+def save(db: Session, image: Image, key: str, drawing: Drawing, reader: User) -> Region:
     fields = drawing.model_dump(exclude={"version"}) | {"points": _checked_points(image, drawing)}
     take_turn(db)
-    roi, revealed = db.get(Roi, key), is_revealed(image.case, reader)
-    if roi is None:
+    revealed = disclosure.shown(db, image.case, reader).image_stages[image.id] > Stage.UNAIDED
+    if (roi := db.get(Roi, key)) is None:
         if drawing.version:
             raise Conflict("This ROI was deleted in another tab or window.")
         if len(image.rois) >= MAX_PER_VIEW:
             raise InputError(f"A view holds at most {MAX_PER_VIEW} ROIs.")
-        roi = Roi(id=key, image=image, author_id=reader.id, version=0, saw_model=revealed, **fields)
-        db.add(roi)
+        number = _number(image.case, reader, key)
+        roi = Roi(id=key, image=image, author_id=reader.id, number=number, version=0)
     else:
         _check_editable(roi, reader)
         if roi.image_id == image.id and all(getattr(roi, name) == value for name, value in fields.items()):
-            return roi  # A retry of a save whose answer was lost.
+            return region(roi, reader, scored=revealed)  # A retry of a save whose answer was lost.
         if roi.image_id != image.id or roi.version != drawing.version:
             raise Conflict(CHANGED_ELSEWHERE)
-        if revealed and (roi.shape, roi.points) != (fields["shape"], fields["points"]):
-            roi.saw_model = True
     for name, value in fields.items():
         setattr(roi, name, value)
-    roi.version += 1
-    overlaps.refresh(image, [roi])
+    roi.version, roi.saw_model = roi.version + 1, revealed
+    db.add(roi)
+    (roi.overlaps,) = overlaps.against_current(image, [roi])
     audit.record(db, reader, "saved an ROI", image.case_id)
     db.flush()
-    return roi
+    return region(roi, reader, scored=revealed)
 
 
 def remove(db: Session, image: Image, key: str, version: int, reader: User) -> None:
@@ -86,31 +74,27 @@ def remove(db: Session, image: Image, key: str, version: int, reader: User) -> N
     db.delete(roi)
 
 
-def roi_json(roi: Roi, reader: User) -> dict[str, Any]:
-    return {
-        **{name: getattr(roi, name) for name in (*Drawing.model_fields, "id", "name", "image_id", "saw_model")},
-        "author": roi.author.name,
-        "own": roi.author_id == reader.id,
-        "editable": roi.author_id == reader.id and not is_frozen(roi),
-        "unit": overlaps.unit(roi.image),
-        "overlaps": roi.overlaps if is_revealed(roi.image.case, reader) else {},
-    }
+def _number(case: Case, reader: User, key: str) -> int:
+    """The number of an ROI in a blind read is never given to another, even if that one is deleted."""
+    taken = {roi.id: roi.number for roi in blind_rois(case, reader)}
+    taken |= {roi.id: roi.number for image in case.images for roi in image.rois if roi.author_id == reader.id}
+    return taken.get(key) or max(taken.values(), default=0) + 1
 
 
 def _check_editable(roi: Roi, reader: User) -> None:
     if roi.author_id != reader.id:
         raise Forbidden("Only its author can change an ROI.")
-    if is_frozen(roi):
+    if is_signed(roi):
         raise Forbidden("This ROI is part of a signed read. Draw a new one, and add an addendum.")
 
 
 def _checked_points(image: Image, drawing: Drawing) -> list[list[float]]:
-    if not image.display:
+    if not image.display.looks:
         raise Conflict("This view has not been decoded, so it can't take an ROI.")
     cornered = drawing.shape in ("box", "ellipse")
     if len(drawing.points) != 2 if cornered else len(drawing.points) < 3:
         raise InputError(f"A {drawing.shape} needs {'two opposite corners' if cornered else 'at least three points'}.")
     points: list[list[float]] = np.clip(drawing.points, 0, image.size).round(2).tolist()
-    if cv2.contourArea(cv2.convexHull(polygon(drawing.shape, points).astype(np.float32))) < 1:
+    if cv2.contourArea(cv2.convexHull(polygon(Roi(shape=drawing.shape, points=points)).astype(np.float32))) < 1:
         raise InputError(f"The ROI covers no pixel of the image, which is {image.width} x {image.height}.")
     return points

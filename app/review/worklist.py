@@ -1,17 +1,21 @@
 """The list of cases, as one reader may see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_
 from sqlalchemy.orm import Session, selectinload
 
-from app.cases.results import is_revealed, revealed_to
+from app.cases import disclosure
 from app.fields import Line, Page
+from app.store.case_view import PENDING, Stage
 from app.store.tables import Case, Read, User
 
 PAGE_SIZE = 25
+SIGNED = Read.signed.is_not(None)
+CURRENT = Read.views_key == Case.views_key
 
 
 class Search(BaseModel):
@@ -26,26 +30,34 @@ class Search(BaseModel):
 class Entry:
     case: Case
     revealed: bool
-    score: float | None
-    read: str
+    status: str
+    read: Literal["", "read", "signed", "outdated"]
+
+    @property
+    def score(self) -> float | None:
+        return self.case.score if self.revealed else None
+
+    @property
+    def pending(self) -> bool:
+        return self.status in PENDING
 
 
 def search(db: Session, reader: User, query: Search) -> tuple[list[Entry], bool]:
     """One page, and whether there is another."""
     filters: dict[str, ColumnElement[bool]] = {
         "unread": ~_read_by(reader),
-        "signed": exists().where(Read.case_id == Case.id, Read.signed.is_not(None)),
-        "analysing": Case.status.in_(("queued", "running")),
+        "signed": _has_read(SIGNED, CURRENT),
+        "analysing": Case.status.in_(PENDING) & disclosure.status_for(reader).in_(PENDING),
         "failed": Case.status == "failed",
         "held": Case.held != "",
     }
-    chosen = _in_set(query.teaching_set).options(selectinload(Case.images), selectinload(Case.reads))
+    chosen = _in_set(query.teaching_set).options(selectinload(Case.images))
     chosen = chosen.where(*(Case.search_text.contains(word, autoescape=True) for word in query.text.casefold().split()))
     if query.status:
         chosen = chosen.where(filters[query.status])
     parts = [_newest_first(chosen)]
     if query.sort == "score":  # Two queries, so that each follows an index. Withheld scores sort as if absent.
-        scored = revealed_to(reader) & Case.score.is_not(None)
+        scored = disclosure.reached(reader, Stage.MODEL) & Case.score.is_not(None)
         parts = [chosen.where(scored).order_by(Case.score.desc(), Case.id), _newest_first(chosen.where(~scored))]
     found: list[Case] = []
     skip = (query.page - 1) * PAGE_SIZE
@@ -54,19 +66,29 @@ def search(db: Session, reader: User, query: Search) -> tuple[list[Entry], bool]
         if len(found) > PAGE_SIZE:
             break
         skip = 0 if found else skip - (db.scalar(select(func.count()).select_from(part.subquery())) or 0)
-    return [entry(case, reader) for case in found[:PAGE_SIZE]], len(found) > PAGE_SIZE
+    return entries(db, reader, found[:PAGE_SIZE]), len(found) > PAGE_SIZE
 
 
-def entry(case: Case, reader: User) -> Entry:
-    revealed = is_revealed(case, reader)
-    mine = any(read.author_id == reader.id for read in case.reads)
-    read = "signed" if any(read.signed for read in case.reads) else "read" if mine else ""
-    return Entry(case, revealed, case.score if revealed else None, read)
+def entries(db: Session, reader: User, cases: Sequence[Case]) -> list[Entry]:
+    """A score in a list is disclosed as much as one in the reading room, so it is recorded."""
+    listed, mine = Case.id.in_([one.id for one in cases]), Read.author_id == reader.id
+    read = case(
+        (_has_read(SIGNED, CURRENT), "signed"),
+        (_has_read(SIGNED), "outdated"),
+        (_read_by(reader), "read"),
+        (_has_read(mine) & ~_has_read(mine, CURRENT), "outdated"),
+        else_="",
+    )
+    columns = Case.id, disclosure.reached(reader, Stage.MODEL), disclosure.status_for(reader), read
+    facts = {row.id: row for row in db.execute(select(*columns).where(listed))}
+    found = [Entry(one, *facts[one.id][1:]) for one in cases if one.id in facts]
+    disclosure.begin(db, reader, Case.id.in_([entry.case.id for entry in found if entry.score is not None]))
+    return found
 
 
 def older_than(db: Session, after: Case | None, count: int) -> list[Case]:
     """For the API's paging, which new arrivals must not shift."""
-    return list(db.scalars(_newest_first(_before(select(Case), after)).options(selectinload(Case.reads)).limit(count)))
+    return list(db.scalars(_newest_first(_before(select(Case), after)).limit(count)))
 
 
 def first_unread(db: Session, reader: User, teaching_set: str, after: Case | None = None) -> Case | None:
@@ -84,13 +106,20 @@ def _in_set(teaching_set: str) -> Select[Case]:
     return select(Case).filter_by(teaching_set=teaching_set)
 
 
-def _before(query: Select[Case], case: Case | None) -> Select[Case]:
-    return query.where(tuple_(Case.created, Case.id) < (case.created, case.id)) if case else query
+def _before(query: Select[Case], after: Case | None) -> Select[Case]:
+    return query.where(tuple_(Case.created, Case.id) < (after.created, after.id)) if after else query
 
 
 def _newest_first(query: Select[Case]) -> Select[Case]:
     return query.order_by(Case.created.desc(), Case.id.desc())
 
 
+def _has_read(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(Read.case_id == Case.id, *conditions).correlate(Case)
+
+
 def _read_by(reader: User) -> ColumnElement[bool]:
-    return exists().where(Read.case_id == Case.id, Read.author_id == reader.id)
+    """On the views that it has now. Once a reader has signed, that takes an addendum."""
+    mine = Read.author_id == reader.id
+    current = _has_read(mine, CURRENT, SIGNED) | (_has_read(mine, CURRENT) & ~_has_read(mine, SIGNED))
+    return current & disclosure.reached(reader, Stage.TRUTH)

@@ -8,10 +8,11 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine, create_engine, event, update
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
-from app.errors import NotFound
+from app.errors import missing
 from app.resources import resource
 from app.store.tables import Base, Lock
 from ml.errors import InputError
@@ -62,8 +63,14 @@ def take_turn(db: Session) -> None:
     db.expire_all()
 
 
+def insert_new(db: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
+    """An insert that passes over each row whose key is already there."""
+    insert = sqlite.insert(table) if db.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+    return insert.on_conflict_do_nothing()
+
+
 def fetch[Row: Base](db: Session, table: type[Row], key: int | str, what: str) -> Row:
     usable = abs(key) < 2**31 if isinstance(key, int) else "\0" not in key
     if not usable or (row := db.get(table, key)) is None:
-        raise NotFound(f"There is no such {what}. It may have been deleted.")
+        raise missing(what)
     return row

@@ -20,6 +20,10 @@ class Pixels:
     small: Integers
     tables: Integers
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.values.shape[1], self.values.shape[0]
+
     def region(self, box: Box, size: tuple[int, int], look: int = 0, window: tuple[float, float] = (0, 1)) -> Integers:
         """8-bit pixels of a region. The window, from black to white, is applied at full depth."""
         whole = (box.bottom - box.top, box.right - box.left) == self.values.shape

@@ -1,33 +1,17 @@
 """The database's tables. Times are UTC, and coordinates are pixels of the stored image."""
 
 import secrets
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from datetime import datetime
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-
-def now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)
-
-
-def _owned_by(table: str) -> Any:
-    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), index=True)
-
-
-def _children(order: str) -> Any:
-    return relationship(order_by=order, viewonly=True)
-
-
-Key = Annotated[int, mapped_column(primary_key=True)]
-Now = Annotated[datetime, mapped_column(default=now)]
-Text = Annotated[str, mapped_column(default="")]
-Flag = Annotated[bool, mapped_column(default=False)]
-Person = Annotated[int, mapped_column(ForeignKey("users.id"))]
-Maps = Annotated[bytes | None, mapped_column(deferred=True)]
-Facts = Annotated[dict[str, Any], mapped_column(JSON, default=dict)]
-Points = Annotated[list[list[float]], mapped_column(JSON, default=list)]
+from app.store.case_view import PENDING, CaseView
+from app.store.columns import Flag, Key, Maps, Now, Person, Points, Text, Typed, children, owned_by
+from app.store.facts import ConfirmedOutline, Display, Known, ModelFacts, Overlaps
+from app.wording import view_label
+from ml.images.mammogram import Header
+from ml.results import Finding
 
 # SQLite would hand a deleted row's number to the next row, and with it any URL that is still open.
 NEVER_REUSED = {"sqlite_autoincrement": True}
@@ -115,28 +99,25 @@ class Case(Base):
     search_text: Mapped[Text]
     synthetic: Mapped[Flag]
     blind: Mapped[Flag]
+    """Whether a new review of it starts unaided."""
     teaching_set: Mapped[Text]
     held: Mapped[Text]
     """Why a person must decide what this case is."""
-    skipped: Mapped[list[str]] = mapped_column(JSON, default=list)
+    skipped: Mapped[list[str]] = mapped_column(Typed(list[str]), default=list)
     """Messages about the files of its upload that were left out."""
     status: Mapped[str] = mapped_column(default="queued")
     score: Mapped[float | None]
     """With `status`, a copy of what the images' rows say, for sorting the worklist."""
-    images: Mapped[list[Image]] = _children("Image.id")
-    reads: Mapped[list[Read]] = _children("Read.id")
-    truths: Mapped[list[Truth]] = _children("Truth.side")
+    views_key: Mapped[str] = mapped_column(server_default="")
+    """Which views it has, and their sides. A read with another key was made on other views."""
+    images: Mapped[list[Image]] = children("Image.id")
+    reads: Mapped[list[Read]] = children("Read.id")
+    changes: Mapped[list[Change]] = children("Change.id")
 
     @property
     def views(self) -> list[Image]:
-        """Its images, less each FOR PROCESSING image that has a FOR PRESENTATION twin."""
-        presented = {(image.side, image.view) for image in self.images if not image.header["raw"]}
-        return [image for image in self.images if not (image.header["raw"] and (image.side, image.view) in presented)]
-
-    @property
-    def rois(self) -> list[Roi]:
-        """As they were drawn."""
-        return sorted((roi for image in self.views for roi in image.rois), key=lambda roi: (roi.created, roi.id))
+        """An image that has been superseded stays only if it was drawn on."""
+        return [image for image in self.images if not image.superseded or image.rois]
 
     @property
     def label(self) -> str:
@@ -148,14 +129,14 @@ class Case(Base):
 
     @property
     def pending(self) -> bool:
-        return self.status in ("queued", "running")
+        return self.status in PENDING
 
 
 class Image(Base):
     __tablename__ = "images"
     __table_args__ = NEVER_REUSED
     id: Mapped[Key]
-    case_id: Mapped[str] = _owned_by("cases")
+    case_id: Mapped[str] = owned_by("cases")
     digest: Mapped[str] = mapped_column(index=True)
     """The SHA-256 that its original is kept under."""
     instance_uid: Mapped[Text] = mapped_column(index=True)
@@ -164,29 +145,28 @@ class Image(Base):
     view: Mapped[Text]
     width: Mapped[int]
     height: Mapped[int]
-    header: Mapped[Facts]
-    display: Mapped[Facts]
-    """Once decoded, the names of its looks. Once scored, the breast's outline and the side of its chest wall."""
-    known: Mapped[Facts]
-    """For a teaching case: the dataset's lesions and density, and whether the model was trained on it."""
+    header: Mapped[Header] = mapped_column(Typed(Header))
+    display: Mapped[Display] = mapped_column(Typed(Display), default=Display)
+    known: Mapped[Known] = mapped_column(Typed(Known), default=Known)
+    superseded: Mapped[bool] = mapped_column(server_default=false())
+    """Whether it is a FOR PROCESSING image that has a FOR PRESENTATION twin."""
+    truth_id: Mapped[int | None] = mapped_column(ForeignKey("outcomes.id"), index=True)
+    """Truth belongs to the tissue, so it stays with the image when its side is corrected."""
     status: Mapped[str] = mapped_column(default="queued")
     error: Mapped[Text]
     case: Mapped[Case] = relationship()
-    results: Mapped[list[Result]] = _children("Result.id")
-    rois: Mapped[list[Roi]] = _children("Roi.created")
+    results: Mapped[list[Result]] = children("Result.id")
+    findings: Mapped[list[FindingRow]] = children("FindingRow.id")
+    rois: Mapped[list[Roi]] = children("Roi.created")
+    truth: Mapped[Truth | None] = relationship()
 
     @property
     def label(self) -> str:
-        return f"{self.side} {self.view}" if self.side and self.view else f"{self.side} {self.view} {self.name}".strip()
+        return view_label(self.side, self.view, self.name)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
-
-    @property
-    def flipped(self) -> bool:
-        """Whether it hangs mirrored: a right breast hangs with its chest wall on the right."""
-        return bool(self.side) and self.display.get("chest_wall_right", self.side == "R") != (self.side == "R")
 
 
 class Result(Base):
@@ -195,15 +175,14 @@ class Result(Base):
     __tablename__ = "results"
     __table_args__ = NEVER_REUSED
     id: Mapped[Key]
-    image_id: Mapped[int] = _owned_by("images")
+    image_id: Mapped[int] = owned_by("images")
     created: Mapped[Now]
     bundle: Mapped[str]
     stage: Mapped[str]
     score: Mapped[float]
-    facts: Mapped[Facts]
-    """The bundle's bands and overlay thresholds, and what it does not assess."""
+    facts: Mapped[ModelFacts] = mapped_column(Typed(ModelFacts))
     maps: Mapped[Maps]
-    findings: Mapped[list[FindingRow]] = _children("FindingRow.id")
+    findings: Mapped[list[FindingRow]] = children("FindingRow.id")
 
 
 class FindingRow(Base):
@@ -212,19 +191,21 @@ class FindingRow(Base):
     __tablename__ = "findings"
     __table_args__ = NEVER_REUSED
     id: Mapped[Key]
-    result_id: Mapped[int] = _owned_by("results")
-    image_id: Mapped[int] = _owned_by("images")
-    data: Mapped[Facts]
-    """An `ml.results.Finding`; empty until a reader's question is answered."""
+    result_id: Mapped[int] = owned_by("results")
+    image_id: Mapped[int] = owned_by("images")
+    data: Mapped[Finding | None] = mapped_column(Typed(Finding | None), nullable=False)
+    """None until a reader's question is answered."""
     placed_by: Mapped[str] = mapped_column(server_default="")
     """The bundle whose atlas its embedding is in. Unlike the rest, the embedding follows the site's model."""
     asker_id: Mapped[Person | None]
     asked: Mapped[Points]
+    withdrawn: Mapped[bool] = mapped_column(server_default=false())
+    """A spot that its reader has removed. A snapshot may still show its maps."""
     error: Mapped[Text]
     maps: Mapped[Maps]
     result: Mapped[Result] = relationship()
     image: Mapped[Image] = relationship()
-    verdicts: Mapped[list[Verdict]] = _children("Verdict.reader_id")
+    verdicts: Mapped[list[Verdict]] = children("Verdict.reader_id")
 
 
 class Verdict(Base):
@@ -240,7 +221,7 @@ class AtlasEntry(Base):
     __tablename__ = "atlas_entries"
     __table_args__ = (UniqueConstraint("finding_id"), NEVER_REUSED)
     id: Mapped[Key]
-    finding_id: Mapped[int] = _owned_by("findings")
+    finding_id: Mapped[int] = owned_by("findings")
     malignant: Mapped[bool]
     assessment: Mapped[Text]
     shape: Mapped[Text]
@@ -255,8 +236,8 @@ class Job(Base):
     __table_args__ = (Index("ix_jobs_order", "priority", "id"), NEVER_REUSED)
     id: Mapped[Key]
     stage: Mapped[str]
-    image_id: Mapped[int] = _owned_by("images")
-    finding_id: Mapped[int | None] = _owned_by("findings")
+    image_id: Mapped[int] = owned_by("images")
+    finding_id: Mapped[int | None] = owned_by("findings")
     priority: Mapped[int]
     attempts: Mapped[int] = mapped_column(default=0)
     leased_until: Mapped[Now]
@@ -268,9 +249,11 @@ class Roi(Base):
     __tablename__ = "rois"
     id: Mapped[str] = mapped_column(primary_key=True)
     """Chosen by the client, so that a save can be retried."""
-    image_id: Mapped[int] = _owned_by("images")
+    image_id: Mapped[int] = owned_by("images")
     author_id: Mapped[Person]
     created: Mapped[Now]
+    number: Mapped[int] = mapped_column(server_default="0")
+    """Each reader's are numbered as they are drawn."""
     version: Mapped[int]
     shape: Mapped[str]
     points: Mapped[Points]
@@ -282,27 +265,20 @@ class Roi(Base):
     clock: Mapped[Text]
     depth: Mapped[Text]
     saw_model: Mapped[bool]
-    pathology: Mapped[Text]
-    overlaps: Mapped[Facts]
+    overlaps: Mapped[Overlaps] = mapped_column(Typed(Overlaps), default=dict)
     """Against each overlay at its default threshold. Worked out again whenever either changes."""
     image: Mapped[Image] = relationship()
     author: Mapped[User] = relationship(lazy="joined")
-
-    @property
-    def name(self) -> str:
-        """Each reader's are numbered as they were drawn, so that a signed read's never change."""
-        own = [roi for roi in self.image.case.rois if roi.author_id == self.author_id]
-        return f"ROI {1 + sum((roi.created, roi.id) < (self.created, self.id) for roi in own)}"
 
 
 class Read(Base):
     __tablename__ = "reads"
     __table_args__ = NEVER_REUSED
     id: Mapped[Key]
-    case_id: Mapped[str] = _owned_by("cases")
+    case_id: Mapped[str] = owned_by("cases")
     author_id: Mapped[Person] = mapped_column(index=True)
     kind: Mapped[str]
-    """`blind` (before the model was shown), `read` or `addendum`."""
+    """`blind` (before the model was shown), `aided` (before the truth was), `read` or `addendum`."""
     saved: Mapped[Now]
     version: Mapped[int] = mapped_column(default=1)
     birads_right: Mapped[Text]
@@ -311,25 +287,66 @@ class Read(Base):
     impression: Mapped[Text]
     recommendation: Mapped[Text]
     signed: Mapped[datetime | None]
-    pinned: Mapped[Facts]
-    """The results and breast scores that its author had seen on signing."""
+    views_key: Mapped[str] = mapped_column(server_default="")
     author: Mapped[User] = relationship(lazy="joined")
+    snapshot: Mapped[Snapshot | None] = relationship(viewonly=True)
 
-    def birads(self, side: str) -> str:
-        return {"R": self.birads_right, "L": self.birads_left}[side]
+
+class Snapshot(Base):
+    """What a reader had on screen when a read became final. Blind figures and signed reports come from these alone."""
+
+    __tablename__ = "snapshots"
+    read_id: Mapped[int] = mapped_column(ForeignKey("reads.id", ondelete="CASCADE"), primary_key=True)
+    view: Mapped[CaseView] = mapped_column(Typed(CaseView))
+    overlaps: Mapped[dict[str, Overlaps]] = mapped_column(Typed(dict[str, Overlaps]), default=dict)
+    """For each blind ROI, against the overlays that its reader went on to see. Each is written once."""
+
+
+class SnapshotPicture(Base):
+    """A picture of one of the bundle's known cases that a snapshot shows. It is never a site's own patient's."""
+
+    __tablename__ = "snapshot_pictures"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    jpeg: Mapped[bytes]
+
+
+class Disclosure(Base):
+    """How far a reader has been shown one image. It goes by the file's hash, so it holds for every copy."""
+
+    __tablename__ = "disclosures"
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    reader_id: Mapped[Person] = mapped_column(primary_key=True)
+    stage: Mapped[int]
+    blind: Mapped[bool]
+    """Whether it started unaided."""
 
 
 class Truth(Base):
-    """What one breast turned out to hold. No row means unknown."""
+    """What a breast turned out to hold. A change adds a row, and the images point to the one that stands."""
 
-    __tablename__ = "truths"
-    case_id: Mapped[str] = mapped_column(ForeignKey("cases.id", ondelete="CASCADE"), primary_key=True)
-    side: Mapped[str] = mapped_column(primary_key=True)
+    __tablename__ = "outcomes"
+    __table_args__ = NEVER_REUSED
+    id: Mapped[Key]
+    case_id: Mapped[str] = owned_by("cases")
     malignant: Mapped[bool]
     source: Mapped[str]
     months: Mapped[int | None]
+    outlines: Mapped[list[ConfirmedOutline]] = mapped_column(Typed(list[ConfirmedOutline]), default=list)
+    author_id: Mapped[Person | None]
+    recorded: Mapped[datetime | None]
+    author: Mapped[User | None] = relationship(lazy="joined")
 
-    @property
-    def summary(self) -> str:
-        months = f" of {self.months} months" if self.months else ""
-        return f"{'malignant' if self.malignant else 'no cancer'}, by {self.source}{months}"
+
+class Change(Base):
+    """A line of a case's history. Unlike the audit log it may name the patient, so it goes with its case."""
+
+    __tablename__ = "changes"
+    __table_args__ = NEVER_REUSED
+    id: Mapped[Key]
+    case_id: Mapped[str] = owned_by("cases")
+    at: Mapped[Now]
+    actor: Mapped[str]
+    author_id: Mapped[Person | None]
+    subject: Mapped[str]
+    """What was changed, such as `details`, `view 12` or `truth L`."""
+    text: Mapped[str]

@@ -1,61 +1,48 @@
-"""Teaching sets: a dataset's cases, shuffled and blind, and how each reader did on them."""
+"""Teaching sets: a dataset's cases, shuffled and blind."""
 
 import random
 from collections import defaultdict
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases import changes as cases
-from app.cases.outlines import roi_polygon
-from app.cases.results import is_revealed
+from app.cases import related, summary
 from app.errors import Conflict
 from app.intake.filing import add_image
 from app.intake.sources import Source
 from app.intake.staging import stage
 from app.site import Site
+from app.store.columns import now
 from app.store.database import take_turn
-from app.store.tables import Case, Image, Read, Truth, User
+from app.store.facts import Known, KnownLesion
+from app.store.tables import Case, Truth, User
+from ml.bundles import file_digest
 from ml.datasets.folder import LabelledImage, read_split
 from ml.errors import InputError
-from ml.images.geometry import Box
 from ml.images.mammogram import Header
-
-RECALLED = ("0", "4", "4A", "4B", "4C", "5", "6")
-
-
-@dataclass(slots=True)
-class Tally:
-    """Breasts, by what they held and whether the reader recalled them."""
-
-    found: int = 0
-    malignant: int = 0
-    cleared: int = 0
-    benign: int = 0
-
-    def count(self, read: Read, truth: Truth) -> None:
-        # Where the dataset gives no side, a recall of either breast stands for the case.
-        recalled = any(read.birads(side) in RECALLED for side in truth.side or "RL")
-        self.malignant += truth.malignant
-        self.benign += not truth.malignant
-        self.found += truth.malignant and recalled
-        self.cleared += not truth.malignant and not recalled
 
 
 def import_set(site: Site, db: Session, folder: Path, name: str, actor: User | str, *, split: str, count: int) -> int:
-    """One case for each of up to `count` patients drawn at random. Returns how many were made."""
-    if not name or name in sets(db):
+    """One case for each of up to `count` patients drawn at random. Returns how many were made.
+
+    A patient whom the site already holds is passed over, since one case would give the other's answer away.
+    """
+    if not name or name in sizes(db):
         raise Conflict(f"There is already a teaching set named {name}." if name else "Give the teaching set a name.")
     patients: dict[str, list[LabelledImage]] = defaultdict(list)
     for image in read_split(folder, split):
         if not image.path.is_file():
             raise InputError(f"{image.name} is listed in images.csv, but is not in {folder}.")
         patients[image.patient].append(image)
-    chosen = random.sample(list(patients.values()), min(count, len(patients)))
+    chosen: list[list[LabelledImage]] = []
+    for images in random.sample(list(patients.values()), len(patients)):
+        if len(chosen) < count and not any(related.holding(db, file_digest(image.path)) for image in images):
+            chosen.append(images)
+    if not chosen:
+        raise Conflict(f"Every patient of the {split} split is already in a teaching set, or another case, here.")
     made = 0
     for number, images in reversed(list(enumerate(chosen, 1))):  # The list shows the newest first.
         made += _add_case(site, db, Case(title=f"{name}, case {number}", blind=True, teaching_set=name), images, actor)
@@ -67,60 +54,37 @@ def _add_case(site: Site, db: Session, case: Case, images: list[LabelledImage], 
     with site.folder.workspace() as folder:
         staged = stage([Source.of_path(image.path, image.name) for image in images], folder).files
         take_turn(db)
-        sides: dict[str, bool] = defaultdict(bool)
+        truths: dict[str, Truth] = {}
         for number, file in enumerate(staged, 1):
             source = by_name[file.name]
             # A name or an identifier could give the answer away, or be looked up.
             header = Header(
                 source.side, source.view, file.header.spacing_mm, raw=file.header.raw, cautions=file.header.cautions
             )
-            add_image(site, db, case, replace(file, name=f"view {number}", header=header)).known = {
-                "patient": source.patient,
-                "malignant": source.malignant,
-                "density": source.density,
-                "lesions": [{"box": astuple(x.box), "kind": x.kind, "malignant": x.malignant} for x in source.lesions],
-                "trained_on": site.bundle.trained_on(source.patient, file.digest),
-            }
-            sides[source.side] |= source.malignant
+            image = add_image(site, db, case, replace(file, name=f"view {number}", header=header), actor)
+            image.known = _known(source, trained_on=site.bundle.trained_on(source.patient, file.digest))
+            if source.side not in truths:
+                malignant = any(other.malignant for other in images if other.side == source.side)
+                truths[source.side] = Truth(case_id=case.id, malignant=malignant, source="dataset", recorded=now())
+            image.truth = truths[source.side]
         if staged:
-            db.add_all(
-                Truth(case_id=case.id, side=side, malignant=flag, source="dataset") for side, flag in sides.items()
-            )
-            cases.refresh(db, case)
+            summary.refresh(db, case)
             audit.record(db, actor, "imported", case.id)
         db.commit()
     return bool(staged)
 
 
-def sets(db: Session) -> dict[str, int]:
+def _known(source: LabelledImage, *, trained_on: bool) -> Known:
+    return Known(
+        patient=source.patient,
+        malignant=source.malignant,
+        density=source.density,
+        lesions=[KnownLesion(box=astuple(one.box), kind=one.kind, malignant=one.malignant) for one in source.lesions],
+        trained_on=trained_on,
+    )
+
+
+def sizes(db: Session) -> dict[str, int]:
+    """The number of cases in each set, by its name."""
     counts = select(Case.teaching_set, func.count()).where(Case.teaching_set > "").group_by(Case.teaching_set)
     return dict(db.execute(counts.order_by(Case.teaching_set)).all())
-
-
-def known_lesions(image: Image, reader: User) -> list[dict[str, Any]]:
-    """The dataset's lesions, each a hit if the centre of an ROI that the reader drew blind lies in it."""
-    if not is_revealed(image.case, reader):
-        return []
-    centres = [
-        Box.around(roi_polygon(roi)).centre for roi in image.rois if roi.author_id == reader.id and not roi.saw_model
-    ]
-    return [
-        {**lesion, "hit": any(Box(*lesion["box"]).contains(*centre) for centre in centres)}
-        for lesion in image.known.get("lesions", [])
-    ]
-
-
-def performance(db: Session, name: str, viewer: User) -> dict[str, tuple[int, Tally, Tally]]:
-    """For each reader: cases read, then before and after seeing the model. A reader sees only their own."""
-    found: dict[str, tuple[int, Tally, Tally]] = {}
-    loaded = select(Case).filter_by(teaching_set=name).options(selectinload(Case.reads), selectinload(Case.truths))
-    for case in db.scalars(loaded):
-        for first in (read for read in case.reads if read.kind == "blind"):
-            if first.author_id == viewer.id or viewer.admin:
-                done, before, after = found.get(first.author.name, (0, Tally(), Tally()))
-                last = [read for read in case.reads if read.author_id == first.author_id][-1]
-                for truth in case.truths:
-                    before.count(first, truth)
-                    after.count(last, truth)
-                found[first.author.name] = done + 1, before, after
-    return found

@@ -1,52 +1,50 @@
 """Everything that the viewer draws for one reader, as JSON."""
 
-from typing import Any
-
-from app.cases.results import Marked, ViewOutput, model_output
-from app.review import rois
-from app.store.tables import Case, Image, User
-from app.teaching import sets as teaching
+from app.exports.case_json import Json, rois_json
+from app.review.reads import on_screen
+from app.store.case_view import CaseView, Mark, View
 
 
-def room_state(case: Case, reader: User) -> dict[str, Any]:
-    output = model_output(case, reader)
-    views = output.views if output else {}
-    waiting = any(mark.finding is None and not mark.row.error for mark in (output.marks if output else []))
+def room_state(case: CaseView) -> Json:
     return {
         "id": case.id,
         "date": case.study_date,
-        "pending": case.pending or waiting,
-        "revealed": output is not None,
-        "views": [_view(image, views.get(image.id), reader) for image in case.views],
-        "rois": [rois.roi_json(roi, reader) for roi in rois.visible(case, reader)],
+        "pending": case.pending or any(mark.finding is None and not mark.error for mark in case.marks),
+        "revealed": not all(view.withheld for view in case.views),
+        "on_screen": on_screen(case),
+        "next_read": case.next_read,
+        "views": [_view(view) for view in case.views],
+        "rois": rois_json(case),
     }
 
 
-def _view(image: Image, output: ViewOutput | None, reader: User) -> dict[str, Any]:
+def _view(view: View) -> Json:
+    output = view.output
     return {
-        **{
-            name: getattr(image, name)
-            for name in ("id", "label", "side", "view", "width", "height", "flipped", "status", "error")
-        },
-        "spacing": image.header["spacing_mm"],
-        "looks": image.display.get("looks", []),
-        "breast": image.display.get("breast"),
-        "truth": teaching.known_lesions(image, reader),
+        **view.model_dump(include={"id", "side", "view", "status", "error", "withheld"}),
+        "label": view.label,
+        "flipped": view.flipped,
+        "width": view.size[0],
+        "height": view.size[1],
+        "spacing": view.spacing_mm,
+        "looks": view.display.looks,
+        "breast": view.display.breast,
+        "truth": [lesion.model_dump() for lesion in view.lesions],
         "score": output.score if output else None,
-        "result": output.results[0].id if output else None,
-        "thresholds": output.thresholds if output else {},
+        "result": output.result_ids[0] if output else None,
+        "thresholds": output.facts.thresholds if output else {},
         "overlays": output.overlays if output else [],
-        "findings": [_mark(mark) for mark in (*output.findings, *output.questions)] if output else [],
+        "findings": [_mark(mark) for mark in output.marks] if output else [],
     }
 
 
-def _mark(mark: Marked) -> dict[str, Any]:
+def _mark(mark: Mark) -> Json:
     return {
-        "id": mark.row.id,
+        "id": mark.id,
         "name": mark.name,
-        "asked": mark.row.asker_id is not None,
+        "asked": bool(mark.asked),
         "accepted": mark.accepted,
-        "error": mark.row.error,
+        "error": mark.error,
         "score": mark.finding.score if mark.finding else None,
-        "outline": mark.finding.outline if mark.finding else mark.row.asked,
+        "outline": mark.finding.outline if mark.finding else mark.asked,
     }

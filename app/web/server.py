@@ -10,9 +10,9 @@ import uvicorn
 from app.access import accounts
 from app.settings import Settings
 from app.site import Site
-from app.templating import NOTICE
 from app.web.application import create_app
 from app.web.guard import is_loopback
+from app.wording import NOTICE
 from ml.errors import InputError
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from app.atlas.pictures import cut_missing_pictures
-from app.cases import changes as cases
+from app.cases import deletion, summary
 from app.jobs import queue
 from app.logs import log_failure
 from app.site import Site
@@ -50,7 +50,7 @@ def run_next(site: Site, stages: Stages) -> bool:
             return False
         if job.stage == "score":
             job.image.status = "running"
-            cases.refresh(db, job.image.case)
+            summary.refresh(db, job.image.case)
         lease, digest = queue.Lease(job.id, job.attempts), job.image.digest
         db.commit()
         with _renewing(site, lease):
@@ -75,10 +75,10 @@ def run_next(site: Site, stages: Stages) -> bool:
             if held := queue.still_held(db, lease):
                 store(db, held)
                 db.delete(held)
-                cases.refresh(db, held.image.case)
+                summary.refresh(db, held.image.case)
             db.commit()
         if not held:  # The case may have been deleted while its pixels were being cached.
-            cases.forget_unused(site, db, [digest])
+            deletion.forget_unused(site, db, [digest])
     return True
 
 

@@ -11,7 +11,10 @@ from sqlalchemy.orm import Session
 from app.cases import overlaps
 from app.cases.results import current_results
 from app.jobs import queue
+from app.review import snapshots
+from app.review.findings import carry_verdicts
 from app.site import Site
+from app.store.facts import Display, ModelFacts
 from app.store.maps import pack
 from app.store.pixels import save_pixels
 from app.store.tables import FindingRow, Image, Job, Result
@@ -64,7 +67,7 @@ class Stages:
         return store
 
     def _scored(self, job: Job, mammogram: Mammogram) -> Store:
-        display: dict[str, object] = {"looks": [look.name for look in mammogram.looks]}
+        display = Display(looks=[look.name for look in mammogram.looks])
 
         def store_decoded(job: Job) -> None:
             job.image.display, (job.image.height, job.image.width) = display, mammogram.values.shape
@@ -79,19 +82,22 @@ class Stages:
                 job.image.status, job.image.error = "failed", reason
 
             return store_refusal
-        display |= _layout(analysis.prepared)
+        display.breast, display.chest_wall_right = _outline(analysis.prepared), analysis.prepared.frame.mirrored
         result = self._result("score", analysis, pack({"gradcam": self.analyzer.gradcam(analysis)}))
         # With no finding, LIME and SHAP are blank. A later job would only scan the breast again.
         store_blank = None if analysis.findings else self._explained(analysis, {})
 
         def store(db: Session, job: Job) -> None:
             store_decoded(job)
+            earlier = [row for scored in current_results(job.image)[:1] for row in scored.findings]
             result.image_id = job.image_id
-            db.add(result)
-            db.add_all(
-                FindingRow(result=result, image=job.image, placed_by=result.bundle, data=found.model_dump())
+            rows = [
+                FindingRow(result=result, image=job.image, placed_by=result.bundle, data=found)
                 for found in analysis.findings
-            )
+            ]
+            db.add_all([result, *rows])
+            db.flush()
+            carry_verdicts(db, earlier, rows)
             if store_blank:
                 store_blank(db, job)
             else:
@@ -103,7 +109,7 @@ class Stages:
         scored = current_results(job.image)[0]
         if scored.bundle != self.site.bundle.id:  # The model was changed between the two stages.
             return self._score(job)
-        rows = {row.id: Finding.model_validate(row.data) for row in scored.findings if row.asker_id is None}
+        rows = {row.id: row.data for row in scored.findings if row.asker_id is None and row.data}
         return self._explained(self._analysis(job.image), rows)
 
     def _explained(self, analysis: Analysis, rows: dict[int, Finding]) -> Store:
@@ -112,12 +118,14 @@ class Stages:
 
         def store(db: Session, job: Job) -> None:
             for number, finding in zip(rows, findings, strict=True):
-                db.get_one(FindingRow, number).data = finding.model_dump()
+                db.get_one(FindingRow, number).data = finding
             result.image_id, job.image.status = job.image_id, "done"
             db.add(result)
             db.flush()
             db.expire(job.image, ["results"])
-            overlaps.refresh(job.image, job.image.rois)
+            for roi, found in zip(job.image.rois, overlaps.against_current(job.image, job.image.rois), strict=True):
+                roi.overlaps = found
+            snapshots.measure_blind_rois(job.image)
 
         return store
 
@@ -133,7 +141,7 @@ class Stages:
 
         def store(db: Session, job: Job) -> None:
             assert job.finding
-            job.finding.data, job.finding.maps = finding.model_dump(), blob
+            job.finding.data, job.finding.maps = finding, blob
 
         return store
 
@@ -142,28 +150,25 @@ class Stages:
         bundle = self.site.bundle
         rows = [row for result in job.image.results for row in result.findings if row.placed_by not in bundle.kin]
         points = {
-            row.id: self.analyzer.embedding_at(self._analysis(job.image), row.data["centre"])
-            for row in rows
-            if row.data
+            row.id: self.analyzer.embedding_at(self._analysis(job.image), row.data.centre) for row in rows if row.data
         }
 
         def store(db: Session, job: Job) -> None:
             for row in db.scalars(select(FindingRow).where(FindingRow.id.in_(points))):
-                row.data, row.placed_by = {**row.data, "embedding": points[row.id]}, bundle.id
+                assert row.data
+                row.data, row.placed_by = row.data.model_copy(update={"embedding": points[row.id]}), bundle.id
 
         return store
 
     def _result(self, stage: str, analysis: Analysis, maps: bytes) -> Result:
         card = self.analyzer.card
-        facts = {
-            "not_assessed": card.not_assessed,
-            "band_edges": card.band_edges,
-            "thresholds": card.overlay_thresholds,
-        }
+        facts = ModelFacts(
+            not_assessed=card.not_assessed, band_edges=card.band_edges, thresholds=card.overlay_thresholds
+        )
         return Result(bundle=self.site.bundle.id, stage=stage, score=analysis.score, facts=facts, maps=maps)
 
 
-def _layout(prepared: Prepared) -> dict[str, object]:
+def _outline(prepared: Prepared) -> list[tuple[float, float]]:
     contours, _ = cv2.findContours(prepared.breast.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = cv2.approxPolyDP(max(contours, key=len), 1.5, True)[:, 0] + 0.5
-    return {"chest_wall_right": prepared.frame.mirrored, "breast": prepared.frame.to_stored(outline).round().tolist()}
+    return [(x, y) for x, y in prepared.frame.to_stored(outline).round().tolist()]

@@ -11,7 +11,8 @@ from sqlalchemy import insert
 
 from app.settings import Settings
 from app.site import Site
-from app.store.tables import Case, now
+from app.store.columns import now
+from app.store.tables import Case
 from ml.images.read import read_image
 from scripts.measure_app.common import FULL_SIZE, seconds, study
 from tests.support.images import as_jpeg_ls

@@ -29,9 +29,10 @@ function upload(files) {
   xhr.onloadend = () => {
     bar.hidden = true;
     if (xhr.status !== 202) return say("warn", detailOf(xhr.responseText, xhr.status));
-    const { cases, left_out: leftOut } = JSON.parse(xhr.responseText);
-    if (cases.length === 1) return location.assign(`/cases/${cases[0].id}`);
-    say("", `${cases.length} cases are in the list below.`);
+    const { cases, left_out: leftOut, notes } = JSON.parse(xhr.responseText);
+    if (cases.length === 1 && !notes.length) return location.assign(`/cases/${cases[0].id}`);
+    say("", cases.length === 1 ? make("a", { href: `/cases/${cases[0].id}` }, "Open the case") : `${cases.length} cases are in the list below.`);
+    for (const note of notes) say("warn", note);
     for (const file of leftOut) say(file.harmless ? "quiet" : "warn", file.error);
     document.body.dispatchEvent(new Event("uploaded"));
   };

@@ -1,7 +1,12 @@
 """The app in this process, with the worker's steps run on demand."""
 
+import csv
+import io
+import zipfile
+
 import pytest
 from bs4 import BeautifulSoup
+from pypdf import PdfReader
 from starlette.testclient import TestClient
 
 from app.access import accounts, credentials
@@ -10,6 +15,7 @@ from app.site import Site
 from app.web.application import create_app
 from app.worker import loop as worker
 from app.worker import stages
+from ml.datasets.folder import read_dataset
 from tests.support.images import png
 from tests.support.machine import new_database
 
@@ -44,9 +50,55 @@ class Person(TestClient):
     def draw(self, image, points, key="roi-00000001", shape="box", **fields):
         return self.put(f"/api/v1/images/{image['id']}/rois/{key}", json={"shape": shape, "points": points, **fields})
 
+    def stamp(self, case):
+        return self.page(f"/cases/{case['id']}/read").select_one("[name=based_on]")["value"]
+
     def save_read(self, case, **fields):
-        stamp = self.page(f"/cases/{case['id']}/read").select_one("[name=based_on]")["value"]
-        return self.post(f"/cases/{case['id']}/read", data={"based_on": stamp, "birads_left": "4B", **fields})
+        form = {"based_on": self.stamp(case), "birads_left": "4B", **fields}
+        return self.post(f"/cases/{case['id']}/read", data=form)
+
+    def record_truth(self, case, side, pathology, **fields):
+        """From a freshly opened form, if the reader is offered one."""
+        url = f"/cases/{case['id']}/truth"
+        based_on = self.page(url).select_one(f"[name=side][value={side}] + [name=based_on]")
+        form = {"side": side, "pathology": pathology, "based_on": based_on["value"] if based_on else 0}
+        return self.post(url, data=form | fields)
+
+    def correct(self, case, image, side, view="CC"):
+        url = f"/images/{image['id']}/view"
+        based_on = self.page(f"/cases/{case['id']}/views").select_one(f"[hx-post='{url}'] [name=based_on]")
+        return self.post(url, data={"side": side, "view": view, "based_on": based_on["value"] if based_on else 0})
+
+    def ask(self, image, point):
+        number = self.post(f"/api/v1/images/{image['id']}/findings", json={"points": [point]}).json()["id"]
+        self.work()
+        return self.get(f"/api/v1/findings/{number}").json()
+
+    def analyse_again(self, case):
+        self.post(f"/cases/{case['id']}/analysis")
+        self.work()
+        return self.case(case["id"])
+
+    def report(self, case, query=""):
+        reply = self.get(f"/api/v1/cases/{case['id']}/report.pdf{query}")
+        assert reply.status_code == 200, reply.text
+        return reply.content
+
+    def report_text(self, case, query=""):
+        pages = PdfReader(io.BytesIO(self.report(case, query))).pages
+        return " ".join(" ".join(page.extract_text() for page in pages).split())
+
+    def table(self, url):
+        return list(csv.DictReader(io.StringIO(self.get(url).content.decode("utf-8-sig"))))
+
+    def dataset(self, folder):
+        zipfile.ZipFile(io.BytesIO(self.get("/admin/dataset.zip").content)).extractall(folder)
+        return read_dataset(folder)
+
+    def listed(self, **query):
+        """The worklist's status of each case, by its id."""
+        rows = self.page("/worklist", query).select("tr:has(td)")
+        return {row.a["href"].split("/")[-1]: row("td")[5].text.strip() for row in rows}
 
 
 class Remembering:

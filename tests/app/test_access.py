@@ -7,7 +7,8 @@ from sqlalchemy import select, update
 
 from app.access import accounts
 from app.settings import Settings
-from app.store.tables import Credential, now
+from app.store.columns import now
+from app.store.tables import Credential
 from app.web.application import PAGES
 from app.web.routes import api
 from app.web.server import check_exposure

@@ -64,7 +64,7 @@ def test_a_new_model_places_stored_findings_and_the_sites_entries_in_its_own_atl
     before = admin.case(opened["id"])
     with site.session.begin() as db:  # Another model's points mean nothing in this atlas.
         for row in db.scalars(select(FindingRow)):
-            row.data, row.placed_by = {**row.data, "embedding": {}}, "earlier"
+            row.data, row.placed_by = row.data.model_copy(update={"embedding": {}}), "earlier"
     start_worker(site)
     start_worker(site)
     assert "Placing" in admin.page(f"/findings/{opened['images'][0]['findings'][0]['id']}").text
@@ -136,7 +136,8 @@ def test_pictures_are_cut_from_the_dataset_folder(reader, site, decoder):
 @pytest.fixture
 def mock_tcia(monkeypatch):
     """Every series holds a mask of a 100 px lesion, and its crop. `statuses` are answered first."""
-    monkeypatch.setattr(tcia, "WAITS", (0, 0))
+    monkeypatch.setattr(tcia, "ATTEMPTS", 2)
+    monkeypatch.setattr(tcia, "FIRST_WAIT_SECONDS", 0)
     mask, crop = np.zeros((500, 400)), np.random.default_rng(0).integers(1000, 3000, (120, 120))
     mask[100:200, 100:200] = 255
     archive, statuses, asked = io.BytesIO(), [], []

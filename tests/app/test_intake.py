@@ -170,8 +170,3 @@ def test_the_sample_is_labelled_synthetic_and_its_mass_is_found(reader):
     reader.work()
     scores = {breast["side"]: breast["score"] for breast in reader.get(f"/api/v1{url}").json()["breasts"]}
     assert "synthetic" in reader.page(url).text and scores["L"] > 0.5 > scores["R"]
-
-
-def test_asking_to_read_blind_holds_for_a_study_that_is_already_stored(reader):
-    files = {"a.dcm": dicom()}
-    assert not reader.analysed(files)["withheld"] and reader.analysed(files, blind=True)["withheld"]

@@ -3,7 +3,8 @@ import threading
 from sqlalchemy import func, select, update
 
 from app.jobs import queue
-from app.store.tables import Job, Result, now
+from app.store.columns import now
+from app.store.tables import Job, Result
 from app.worker import loop as worker
 from tests.support.images import png
 from tests.support.machine import wait_for

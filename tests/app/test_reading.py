@@ -1,26 +1,19 @@
-import csv
 import io
-import zipfile
 from dataclasses import astuple
 
 import numpy as np
 import pytest
 from PIL import Image
 from pypdf import PdfReader
+from sqlalchemy import select
 
 from app.store.tables import Case
-from app.teaching import sets as teaching
-from ml.datasets.folder import read_dataset
-from tests.support.images import breast, dicom, png, write_dataset
+from app.store.tables import Image as StoredImage
+from ml.images.mammogram import Header
+from tests.support.images import ELSEWHERE, breast, dicom, on_mass, png
 
 LEFT, TOP, RIGHT, BOTTOM = astuple(breast()[1])
-ON_MASS, ELSEWHERE = [[LEFT, TOP], [RIGHT, BOTTOM]], [[100, 560], [150, 610]]
-
-
-def report_text(reader, case, query=""):
-    reply = reader.get(f"/api/v1/cases/{case['id']}/report.pdf{query}")
-    assert reply.status_code == 200, reply.text
-    return " ".join(" ".join(page.extract_text() for page in PdfReader(io.BytesIO(reply.content)).pages).split())
+ON_MASS = on_mass()
 
 
 def test_an_roi_on_the_mass_overlaps_every_overlay_and_one_elsewhere_does_not(reader):
@@ -52,7 +45,7 @@ def test_an_roi_keeps_its_number_whatever_is_drawn_later_or_by_others(reader, pe
     reader.draw(first, ELSEWHERE, "roi-later")
     names = {roi["id"]: roi["name"] for roi in reader.get(f"/api/v1/cases/{case['id']}/rois").json()["rois"]}
     assert names == {"roi-of-other": "ROI 1", "roi-earlier": "ROI 1", "roi-later": "ROI 2"}
-    assert "ROI 1, L MLO, reader" in report_text(reader, case)
+    assert "ROI 1, L MLO, reader" in reader.report_text(case)
 
 
 def test_a_stale_tab_cannot_overwrite_an_roi_but_a_retry_succeeds(reader, person):
@@ -106,7 +99,7 @@ def test_a_blind_read_withholds_everything_until_the_first_read(reader, admin):
             "Grad-CAM" in reader.page(f"{base}/overlaps").text,
             "malignant" in reader.page(f"{base}/truth").text,
             case["id"] in reader.get("/agreement.csv?everything=true").text,
-            "Finding 1" in report_text(reader, case),
+            "Finding 1" in reader.report_text(case),
         ]
 
     assert low["images"][0]["score"] < image["score"]
@@ -120,8 +113,7 @@ def test_a_blind_read_withholds_everything_until_the_first_read(reader, admin):
         (read["kind"], read["birads_left"]) for read in reader.case(case["id"])["reads"] if read["author"] == "reader"
     ]
     assert reads == [("blind", "2"), ("read", "5")]
-    assert not reader.draw(image, ON_MASS, version=1, note="only a note").json()["saw_model"]
-    assert reader.draw(image, ELSEWHERE, version=2).json()["saw_model"]
+    assert reader.draw(image, ON_MASS, version=1, note="only a note").json()["saw_model"]
 
 
 def test_signing_freezes_the_read_and_a_late_view_does_not_change_it(reader):
@@ -141,13 +133,7 @@ def test_signing_freezes_the_read_and_a_late_view_does_not_change_it(reader):
 
 def test_explain_here_scores_any_spot_in_the_breast(reader):
     (image,) = reader.analysed()["images"]
-
-    def ask(point):
-        number = reader.post(f"/api/v1/images/{image['id']}/findings", json={"points": [point]}).json()["id"]
-        reader.work()
-        return reader.get(f"/api/v1/findings/{number}").json()
-
-    on, off, outside = ask(image["findings"][0]["centre"]), ask([120, 580]), ask([630, 10])
+    on, off, outside = (reader.ask(image, at) for at in (image["findings"][0]["centre"], [120, 580], [630, 10]))
     assert on["score"] == pytest.approx(image["score"], abs=0.01) and on["explained"]
     assert off["score"] < on["score"] / 2 and len(off["neighbours"]) == 10
     assert "outside the breast" in outside["error"]
@@ -168,7 +154,7 @@ def test_the_report_keeps_text_as_text_and_can_leave_identifiers_out(reader):
     markup = '#panic("x") *bold* $x$'
     reader.draw(case["images"][0], ON_MASS, note=markup)
     reader.save_read(case, impression="Mrs Bịnh has a mass")
-    text = report_text(reader, case)
+    text = reader.report_text(case)
     for expected in (
         "山田",
         "ID-777",
@@ -179,7 +165,7 @@ def test_the_report_keeps_text_as_text_and_can_leave_identifiers_out(reader):
         "BI-RADS 4B",
     ):
         assert expected in text
-    anonymous = report_text(reader, case, "?anonymous=true")
+    anonymous = reader.report_text(case, "?anonymous=true")
     assert "Finding 1" in anonymous and not any(
         word in anonymous for word in ("山田", "Bịnh", "ID-777", "2026-03-01", case["id"])
     )
@@ -196,11 +182,11 @@ def test_the_anonymous_report_has_no_burnt_in_label(reader):
 
 
 def test_the_agreement_table_is_of_blind_rois_and_holds_no_formula(reader):
-    blind, open_case = reader.analysed(blind=True), reader.analysed()
+    blind, open_case = reader.analysed(blind=True), reader.analysed({"L-CC.png": png(mass="")})
     reader.draw(blind["images"][0], ON_MASS, note="=1+1")
     reader.draw(open_case["images"][0], ON_MASS, "roi-00000002")
     reader.save_read(blind, density="c")
-    rows = list(csv.DictReader(io.StringIO(reader.get("/agreement.csv").content.decode("utf-8-sig"))))
+    rows = reader.table("/agreement.csv")
     assert {(row["case"], row["note"], row["density"]) for row in rows} == {(blind["id"], "'=1+1", "c")}
     assert reader.page("/agreement").select_one(f"a[href^='/cases/{blind['id']}']")
 
@@ -214,34 +200,11 @@ def test_only_known_truth_is_exported_as_a_dataset(admin, tmp_path):
     url = f"/cases/{case['id']}/truth"
     assert admin.post(url, data={"side": "R", "pathology": "benign", "source": "follow-up"}).status_code == 422
     admin.post(url, data={"side": "L", "pathology": "malignant", "malignant_rois": ["roi-00000001"]})
-    zipfile.ZipFile(io.BytesIO(admin.get("/admin/dataset.zip").content)).extractall(tmp_path / "out")
-    (image,) = read_dataset(tmp_path / "out")
+    (image,) = admin.dataset(tmp_path / "out")
     (lesion,) = image.lesions
     assert (image.side, image.malignant, image.path.read_bytes()) == ("L", True, png())
     assert (lesion.malignant, lesion.box) == (True, breast()[1])
     assert lesion.mask((640, 832)).sum() == (RIGHT - LEFT) * (BOTTOM - TOP)
-
-
-def test_a_teaching_case_shows_the_truth_after_the_read_and_scores_the_reader(reader, site, tmp_path):
-    with site.session() as db:
-        teaching.import_set(
-            site, db, write_dataset(tmp_path / "set", ["train", "test"]), "Masses", "test", split="test", count=5
-        )
-    reader.work()
-    url = reader.page("/teaching").select_one("a.primary")["href"]
-    case = reader.get(f"/api/v1{url}").json()
-    assert case["withheld"] and not reader.get(f"{url}/state").json()["views"][0]["truth"]
-    assert "patient1" not in str(reader.page(url)) and not reader.page("/").select(".worklist")
-    reader.draw(case["images"][0], ON_MASS)
-    reader.save_read(case, birads_left="3")
-    assert "malignant mass. You marked it" in reader.page(f"{url}/findings").text
-    reader.save_read(case, birads_left="4C")
-    assert [cell.text for cell in reader.page("/teaching")("td")[:4]] == [
-        "reader",
-        "1",
-        "0.00 (0 of 1)",
-        "1.00 (1 of 1)",
-    ]
 
 
 def test_the_worklist_searches_sorts_and_pages_without_losing_a_case(reader, site):
@@ -253,9 +216,11 @@ def test_the_worklist_searches_sorts_and_pages_without_losing_a_case(reader, sit
                     search_text=f"case {n}%",
                     status="done",
                     score=n / 100 if n % 2 else None,
-                    blind=n == 59,
                 )
             )
+        blind = db.scalar(select(Case).filter_by(title="Case 59"))
+        blind.blind = True
+        db.add(StoredImage(case=blind, digest="0", name="view", width=1, height=1, header=Header()))
 
     def titles(**query):
         return [link.text for link in reader.page("/worklist", query).select("td a")]

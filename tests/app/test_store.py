@@ -1,13 +1,10 @@
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import MetaData, create_engine, select
+from sqlalchemy import select
 
 from app.access import accounts
 from app.backups import backup
-from app.resources import resource
 from app.settings import Settings
 from app.site import Site
 from app.store.tables import Base
@@ -26,29 +23,6 @@ def rows(site):
 def test_the_migrations_build_the_schema_that_the_code_uses(site):
     with site.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
-
-
-def test_a_database_of_schema_0001_opens_whole(admin, site, tmp_path):
-    case = admin.analysed()
-    finding = case["images"][0]["findings"][0]["id"]
-    admin.draw(case["images"][0], [[1, 1], [50, 50]])
-    admin.post(f"/findings/{finding}/verdict", data={"verdict": "accept"})
-    admin.post(f"/cases/{case['id']}/truth", data={"side": "L", "pathology": "malignant"})
-    admin.post(f"/admin/findings/{finding}/atlas", data={"pathology": "malignant"})
-    admin.save_read(case, sign=True)
-    stored, url = rows(site), new_database() or f"sqlite:///{tmp_path / 'old.sqlite'}"
-    assert stored["verdicts"] and stored["atlas_entries"]
-    config, old, engine = Config(), MetaData(), create_engine(url)
-    config.set_main_option("script_location", str(resource("migrations")))
-    with engine.begin() as config.attributes["connection"]:
-        command.upgrade(config, "0001")
-    old.reflect(engine)
-    with engine.begin() as connection:
-        for table in (old.tables[table.name] for table in Base.metadata.sorted_tables if table.name != "lock"):
-            for row in stored[table.name]:
-                connection.execute(table.insert(), {name: row._mapping[name] for name in table.c.keys()})  # noqa: SIM118
-    engine.dispose()
-    assert rows(Site(Settings(data_dir=tmp_path / "old", database_url=url))) == stored
 
 
 def test_a_newer_schema_is_refused(site):

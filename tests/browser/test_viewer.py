@@ -107,7 +107,7 @@ def test_a_failed_save_is_shown_and_retried_and_a_stale_tab_is_told(page, contex
 
 
 def test_a_blind_read_reveals_the_model_without_a_reload_and_can_be_signed(page, server):
-    open_case(page, server, {"L-CC.png": png()}, blind=True)
+    open_case(page, server, {"L-CC.png": png(seed=7)}, blind=True)
     expect(page.locator("#findings")).to_contain_text("Blind read")
     expect(page.locator(".marks .finding, .overlays image")).to_have_count(0)
     page.keyboard.press("Shift+R")

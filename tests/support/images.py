@@ -25,6 +25,15 @@ def breast(side="L", view="CC", mass="spiculated", seed=1):
     return resize(pixels, SIZE) >> 4, box and Box(*(edge // 2 for edge in astuple(box)))
 
 
+def on_mass(*arguments, **options):
+    """Two opposite corners of a box around the mass."""
+    box = breast(*arguments, **options)[1]
+    return [[box.left, box.top], [box.right, box.bottom]]
+
+
+ELSEWHERE = [[100, 560], [150, 610]]
+
+
 def mammogram(pixels=None):
     pixels = breast()[0] if pixels is None else pixels
     return Mammogram("phantom", pixels, (Look.linear(4095),))

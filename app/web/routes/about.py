@@ -4,11 +4,13 @@ import json
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 from sqlalchemy import func, select
 
-from app.store.tables import Case, Job, Lock
-from app.web.context import Db, Here
+from app.cases import disclosure
+from app.store.case_view import Stage
+from app.store.tables import Case, Image, Job, Lock
+from app.web.context import Db, Here, Reader
 from app.web.replies import render
 from ml.bundles import FIGURES
 
@@ -22,13 +24,20 @@ def health(db: Db) -> dict[str, str]:
 
 
 @router.get("/metrics")
-def metrics(db: Db) -> Response:
-    lines = []
-    for name, column in (("mammolens_cases", Case.status), ("mammolens_jobs", Job.stage)):
-        lines.append(f"# TYPE {name} gauge")
-        counts = db.execute(select(column, func.count()).group_by(column))
-        lines += [f'{name}{{{column.key}="{label}"}} {count}' for label, count in counts]
-    return PlainTextResponse("\n".join(lines) + "\n", media_type="text/plain; version=0.0.4")
+def metrics(reader: Reader, db: Db) -> Response:
+    status = select(disclosure.status_for(reader).label("status")).select_from(Case).subquery().c.status
+    # A blind reader could tell from a waiting `explain` job that a view has a finding.
+    telling = (Job.stage == "explain") & ~disclosure.reached(reader, Stage.MODEL)
+    jobs = select(Job.stage, func.count()).join(Job.image).join(Image.case).where(~telling).group_by(Job.stage)
+    registry = CollectorRegistry()
+    for name, label, counts in (
+        ("cases", "status", select(status, func.count()).group_by(status)),
+        ("jobs", "stage", jobs),
+    ):
+        gauge = Gauge(f"mammolens_{name}", f"The number of {name}, by {label}.", [label], registry=registry)
+        for value, count in db.execute(counts):
+            gauge.labels(value).set(count)
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/model")

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.access import accounts, audit
-from app.atlas import similar, site_atlas
+from app.atlas import site_atlas
+from app.atlas.labelling import worth_labelling
 from app.exports.dataset import dataset_zip
 from app.fields import Line, Page
 from app.store.database import fetch
@@ -61,7 +62,7 @@ def audit_log(
 
 @router.get("/labelling")
 def labelling(request: Request, site: Here, reader: Reader, db: Db) -> Response:
-    ranked, entries = similar.worth_labelling(site, db, reader), site_atlas.entries(db, reader)
+    ranked, entries = worth_labelling(site, db, reader), site_atlas.entries(db, reader)
     return render(request, "atlas/labelling.html", ranked=ranked, entries=entries)
 
 

@@ -2,30 +2,47 @@
 
 import io
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Body, Form, Path, Query, Response, UploadFile
+from fastapi import APIRouter, Body, Depends, Form, Path, Query, Response, UploadFile
 from fastapi.responses import JSONResponse
 
 from app.access import audit
-from app.cases import changes as cases
-from app.cases.results import marked_finding, view_output
-from app.exports.case_json import case_json, mark_json
+from app.atlas import similar
+from app.cases import deletion, disclosure
+from app.cases.results import shown_map
+from app.exports.case_json import Json, case_json, mark_json, roi_json, rois_json
 from app.exports.dicom import dicom_zip
 from app.exports.report import report_pdf
 from app.fields import Overlay, Points
 from app.intake.filing import receive
 from app.intake.sources import Source
-from app.review import findings, rois, worklist
+from app.review import findings, rois, snapshots, worklist
+from app.review.view import case_view, find_mark, view_output, with_neighbours
 from app.store.database import fetch
 from app.store.tables import Case
-from app.web.context import Db, Here, Reader, StoredCase, StoredFinding, StoredImage
+from app.web.context import Db, Here, Reader, SeenCase, StoredCase, StoredFinding, StoredImage
 from app.web.replies import download
+from app.wording import length_unit
 
 router = APIRouter(prefix="/api/v1")
 
 RoiId = Annotated[str, Path(pattern=r"^[A-Za-z0-9-]{8,40}$", description="Any new random id, such as a UUID.")]
+
+
+def _reported(
+    case: StoredCase,
+    site: Here,
+    reader: Reader,
+    db: Db,
+    read: Annotated[int | None, Query(description="The id of the signed read to report.")] = None,
+    draft: Annotated[bool, Query(description="Report the case as it is now, even if a read is signed.")] = False,
+) -> snapshots.Reported:
+    return snapshots.to_report(site, db, case, reader, read, draft=draft)
+
+
+Reported = Annotated[snapshots.Reported, Depends(_reported)]
 
 
 @router.post("/cases", status_code=202)
@@ -41,36 +58,38 @@ def upload(
     sources = [Source.of_stream(file.filename or "", file.file) for file in files]
     receipt = receive(site, db, sources, reader, blind=blind, one_study=one_study)
     body = {
-        "cases": [{"id": case.id, "status": case.status, "held": case.held or None} for case in receipt.cases],
+        "cases": [
+            {"id": case.id, "status": disclosure.shown(db, case, reader).status, "held": case.held or None}
+            for case in receipt.cases
+        ],
         "left_out": [asdict(file) for file in receipt.left_out],
+        "notes": receipt.notes,
     }
     return JSONResponse(body, 202) if receipt.cases else JSONResponse({"detail": receipt.complaint, **body}, 422)
 
 
 @router.get("/cases")
-def list_cases(
-    reader: Reader, db: Db, after: str = "", limit: Annotated[int, Query(ge=1, le=500)] = 100
-) -> dict[str, Any]:
+def list_cases(reader: Reader, db: Db, after: str = "", limit: Annotated[int, Query(ge=1, le=500)] = 100) -> Json:
     """Newest first. `next` is the URL of the next page, or null."""
     found = worklist.older_than(db, fetch(db, Case, after, "case") if after else None, limit + 1)
     return {
         "cases": [
             {
-                "id": case.id,
-                "status": case.status,
-                "created": f"{case.created.isoformat()}Z",
-                "score": worklist.entry(case, reader).score,
+                "id": entry.case.id,
+                "status": entry.status,
+                "created": f"{entry.case.created.isoformat()}Z",
+                "score": entry.score,
             }
-            for case in found[:limit]
+            for entry in worklist.entries(db, reader, found[:limit])
         ],
         "next": f"{router.prefix}/cases?after={found[limit - 1].id}&limit={limit}" if len(found) > limit else None,
     }
 
 
 @router.get("/cases/{case_id}")
-def get_case(case: StoredCase, site: Here, reader: Reader, db: Db) -> dict[str, Any]:
+def get_case(case: SeenCase, site: Here, reader: Reader, db: Db) -> Json:
     """Status, breast scores, and each image with its findings, neighbours and links to its maps."""
-    body = case_json(site, db, case, reader)
+    body = case_json(with_neighbours(site, db, case, reader))
     audit.record_view(db, reader, case.id)
     return body
 
@@ -78,35 +97,37 @@ def get_case(case: StoredCase, site: Here, reader: Reader, db: Db) -> dict[str, 
 @router.delete("/cases/{case_id}", status_code=204)
 def delete_case(case: StoredCase, site: Here, reader: Reader, db: Db) -> None:
     """Delete a case with its files, results, reads and atlas entries."""
-    cases.remove(site, db, case, reader)
+    deletion.remove(site, db, case, reader)
 
 
 @router.get("/cases/{case_id}/report.pdf")
-def report(case: StoredCase, site: Here, reader: Reader, db: Db, anonymous: bool = False) -> Response:
-    """The case report. `anonymous` leaves out identifiers, free text and burnt-in labels."""
-    content = report_pdf(site, db, case, reader, anonymous=anonymous)
+def report(
+    case: StoredCase, reported: Reported, site: Here, reader: Reader, db: Db, anonymous: bool = False
+) -> Response:
+    """The signed report, or else a draft. `anonymous` leaves out identifiers, free text and burnt-in labels."""
+    content = report_pdf(site, db, reported, anonymous=anonymous)
     audit.record(db, reader, "exported the report", case.id)
     return download(content, "mammolens-report.pdf" if anonymous else f"mammolens-{case.id}.pdf", "application/pdf")
 
 
 @router.get("/cases/{case_id}/dicom.zip")
-def dicom(case: StoredCase, site: Here, reader: Reader, db: Db) -> Response:
+def dicom(case: StoredCase, reported: Reported, site: Here, reader: Reader, db: Db) -> Response:
     """A structured report, segmentations, overlay captures and the encapsulated PDF."""
-    content = dicom_zip(site, db, case, reader)
+    content = dicom_zip(site, db, reported)
     audit.record(db, reader, "exported DICOM", case.id)
     return download(content, f"mammolens-{case.id}.zip", "application/zip")
 
 
 @router.get("/cases/{case_id}/rois")
-def list_rois(case: StoredCase, reader: Reader) -> dict[str, Any]:
+def list_rois(case: SeenCase) -> Json:
     """The case's ROIs, each with its overlap against every overlay."""
-    return {"rois": [rois.roi_json(roi, reader) for roi in rois.visible(case, reader)]}
+    return {"rois": rois_json(case)}
 
 
 @router.put("/images/{image_id}/rois/{roi_id}")
-def save_roi(image: StoredImage, roi_id: RoiId, drawing: rois.Drawing, reader: Reader, db: Db) -> dict[str, Any]:
+def save_roi(image: StoredImage, roi_id: RoiId, drawing: rois.Drawing, reader: Reader, db: Db) -> Json:
     """Create or change an ROI. A stale `version` gets a 409."""
-    return rois.roi_json(rois.save(db, image, roi_id, drawing, reader), reader)
+    return roi_json(rois.save(db, image, roi_id, drawing, reader), length_unit(image.header.spacing_mm))
 
 
 @router.delete("/images/{image_id}/rois/{roi_id}", status_code=204)
@@ -116,10 +137,10 @@ def delete_roi(image: StoredImage, roi_id: RoiId, version: int, reader: Reader, 
 
 
 @router.get("/images/{image_id}/maps/{method}.npy")
-def get_map(image: StoredImage, method: Overlay, reader: Reader) -> Response:
+def get_map(image: StoredImage, method: Overlay, reader: Reader, db: Db) -> Response:
     """A float32 array over the whole stored image, higher where it speaks for malignancy."""
     buffer = io.BytesIO()
-    np.save(buffer, view_output(image, reader).map(method))
+    np.save(buffer, shown_map(db, view_output(db, image, reader), method))
     return download(buffer.getvalue(), f"{method}.npy", "application/octet-stream")
 
 
@@ -132,6 +153,8 @@ def explain_here(
 
 
 @router.get("/findings/{finding_id}")
-def get_finding(row: StoredFinding, site: Here, reader: Reader, db: Db) -> dict[str, Any]:
+def get_finding(row: StoredFinding, site: Here, reader: Reader, db: Db) -> Json:
     """One finding, or the answer to a question once its `status` is `done`."""
-    return mark_json(site, db, marked_finding(row, reader), reader)
+    mark = find_mark(case_view(db, row.image.case, reader), row.id)
+    mark.around = similar.neighbourhood(site, db, row, reader)
+    return mark_json(mark)

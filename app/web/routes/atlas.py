@@ -1,17 +1,14 @@
 """The map of known cases."""
 
-from typing import Any
-
 from fastapi import APIRouter, Request, Response
 
 from app.atlas import similar, site_atlas
-from app.cases import pictures
-from app.cases.results import model_output
+from app.atlas.gallery import entry_picture
+from app.exports.case_json import Json
 from app.fields import Metric
 from app.resources import resource
-from app.store.database import fetch
-from app.store.tables import Case
-from app.web.context import Db, Here, Reader
+from app.review.view import case_view, with_neighbours
+from app.web.context import Db, Here, Reader, open_case
 from app.web.replies import render
 
 router = APIRouter(prefix="/atlas")
@@ -26,28 +23,28 @@ def page(request: Request, site: Here, case: str = "", metric: Metric | None = N
 
 
 @router.get("/points")
-def points(metric: Metric, site: Here, reader: Reader, db: Db) -> list[dict[str, Any]]:
+def points(metric: Metric, site: Here, reader: Reader, db: Db) -> list[Json]:
     return similar.map_points(site, site_atlas.atlas_for(site, db, reader), metric)
 
 
 @router.get("/marks")
-def marks(metric: Metric, case: str, site: Here, reader: Reader, db: Db) -> list[dict[str, Any]]:
+def marks(case: str, metric: Metric, site: Here, reader: Reader, db: Db) -> list[Json]:
     """Where a case's findings lie, and the points that they are joined to."""
-    output = model_output(fetch(db, Case, case, "case"), reader)
+    seen = case_view(db, open_case(case, reader, db), reader)
     return [
         {
-            "id": mark.row.id,
+            "id": mark.id,
             "name": mark.name,
-            "position": around.position,
-            "neighbours": [near.number for near in around.nearest],
+            "position": mark.around.position,
+            "neighbours": [near.number for near in mark.around.nearest],
         }
-        for mark in (output.marks if output else [])
-        if (around := similar.neighbourhood(site, db, mark, reader, metric))
+        for mark in with_neighbours(site, db, seen, reader, metric).marks
+        if mark.around
     ]
 
 
 @router.get("/pictures/{key}")
 def picture(key: str, site: Here, reader: Reader, db: Db) -> Response:
-    if content := pictures.atlas_picture(site, db, key, reader):
+    if content := entry_picture(site, db, key, reader):
         return Response(content, media_type="image/jpeg")
     return Response((resource("static") / "no-picture.svg").read_bytes(), media_type="image/svg+xml")

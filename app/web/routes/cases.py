@@ -1,18 +1,18 @@
 """The reading room, and changes to a case as a whole."""
 
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
 from app.access import audit
-from app.cases import changes as cases
-from app.cases.results import model_output
+from app.cases import changes, deletion, history, related
+from app.exports.case_json import Json
 from app.fields import Line
 from app.jobs import queue
 from app.review import worklist
-from app.teaching import sets as teaching
-from app.web.context import Db, Here, Reader, StoredCase
+from app.store.tables import Case
+from app.web.context import Db, Here, Reader, SeenCase, StoredCase
 from app.web.replies import go, render
 from app.web.room import room_state
 from ml.images.naming import VIEWS
@@ -21,23 +21,48 @@ router = APIRouter(prefix="/cases/{case_id}")
 
 
 @router.get("")
-def room(request: Request, case: StoredCase, reader: Reader, db: Db) -> Response:
+def room(request: Request, case: SeenCase, stored: StoredCase, reader: Reader, db: Db) -> Response:
     audit.record_view(db, reader, case.id)
-    queue.hurry(db, case)
-    others, deletable = cases.other_studies(db, case), cases.may_delete(case, reader)
-    return render(request, "room/page.html", case=case, others=others, deletable=deletable, views=VIEWS)
+    queue.hurry(db, stored)
+    return render(
+        request,
+        "room/page.html",
+        case=case,
+        stored=stored,
+        others=related.other_studies(db, stored),
+        deletable=deletion.may_delete(stored, reader),
+        **_forms(stored),
+    )
 
 
 @router.get("/state")
-def state(case: StoredCase, reader: Reader, db: Db) -> dict[str, Any]:
+def state(case: SeenCase, reader: Reader, db: Db) -> Json:
     audit.record_view(db, reader, case.id)
-    return room_state(case, reader)
+    return room_state(case)
 
 
 @router.get("/findings")
-def findings(request: Request, case: StoredCase, reader: Reader) -> Response:
-    known = [(image, lesion) for image in case.views for lesion in teaching.known_lesions(image, reader)]
-    return render(request, "room/_findings.html", case=case, output=model_output(case, reader), known=known)
+def findings(request: Request, case: SeenCase, stored: StoredCase) -> Response:
+    return render(request, "room/_findings.html", case=case, meant_blind=stored.blind)
+
+
+@router.get("/views")
+def views(request: Request, case: SeenCase, stored: StoredCase) -> Response:
+    return render(request, "room/_views.html", case=case, stored=stored, **_forms(stored))
+
+
+def _forms(case: Case) -> Json:
+    """What the forms that change a case offer, and the versions that they are based on."""
+    return {
+        "views": VIEWS,
+        "view_versions": {image.id: history.version(case, changes.view_subject(image)) for image in case.images},
+        "details_version": history.version(case, "details"),
+    }
+
+
+@router.get("/history")
+def past(request: Request, case: SeenCase, stored: StoredCase) -> Response:
+    return render(request, "room/_history.html", lines=history.lines(stored, case))
 
 
 @router.get("/next")
@@ -55,24 +80,25 @@ def describe(
     title: Annotated[Line, Form()] = "",
     patient_id: Annotated[Line, Form()] = "",
     study_date: Annotated[date | None, Form()] = None,
+    based_on: Annotated[int, Form()] = 0,
 ) -> Response:
-    cases.describe(db, case, reader, title=title, patient_id=patient_id, study_date=study_date)
+    changes.describe(db, case, reader, title=title, patient_id=patient_id, study_date=study_date, based_on=based_on)
     return go(request, f"/cases/{case.id}")
 
 
 @router.post("/release")
 def release(request: Request, case: StoredCase, reader: Reader, db: Db) -> Response:
-    cases.release(db, case, reader)
+    changes.release(db, case, reader)
     return go(request, f"/cases/{case.id}")
 
 
 @router.post("/analysis")
 def analyse_again(request: Request, case: StoredCase, reader: Reader, db: Db) -> Response:
-    cases.analyse_again(db, case, reader)
+    changes.analyse_again(db, case, reader)
     return go(request, f"/cases/{case.id}")
 
 
 @router.delete("")
 def delete(request: Request, case: StoredCase, site: Here, reader: Reader, db: Db) -> Response:
-    cases.remove(site, db, case, reader)
+    deletion.remove(site, db, case, reader)
     return go(request, "/")

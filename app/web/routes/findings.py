@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from app.atlas import similar, site_atlas
-from app.atlas.pictures import picture_path
+from app.atlas import confirmation, similar
 from app.cases import pictures
-from app.cases.results import marked_finding, view_output
+from app.cases.results import shown_map
 from app.errors import NotFound
 from app.fields import Metric, Overlay
 from app.jobs import queue
 from app.review import findings
+from app.review.view import case_view, find_mark
+from app.store.case_view import Stage
 from app.web.context import Db, Here, Reader, StoredFinding
 from app.web.replies import announce, go, render
 
@@ -22,35 +23,33 @@ router = APIRouter()
 def detail(
     request: Request, row: StoredFinding, site: Here, reader: Reader, db: Db, metric: Metric | None = None
 ) -> Response:
-    mark = marked_finding(row, reader)
-    around = similar.neighbourhood(site, db, mark, reader, metric)
-    unpictured = around and any(
-        near.entry.image and not picture_path(site, near.entry).exists() for near in around.nearest
-    )
+    case = case_view(db, row.image.case, reader)
+    mark = find_mark(case, row.id)
+    mark.around = similar.neighbourhood(site, db, row, reader, metric)
+    may_confirm = reader.admin and case.stage == Stage.TRUTH and not case.synthetic
     return render(
         request,
         "room/_finding.html",
+        case=case,
         mark=mark,
-        around=around,
-        unpictured=unpictured,
-        placing=not around and queue.holds(db, "place", row.image),
-        entry=site_atlas.entry_of(db, row),
+        placing=not mark.around and queue.holds(db, "place", row.image),
+        may_confirm=may_confirm,
+        entry=next(iter(confirmation.entries_at(db, row)), None) if may_confirm else None,
         facts=similar.facts,
         picture_key=similar.picture_key,
     )
 
 
 @router.get("/findings/{finding_id}/picture")
-def picture(row: StoredFinding, site: Here, reader: Reader, overlay: Overlay | None = None) -> Response:
-    mark = marked_finding(row, reader)
-    if mark.finding is None:
+def picture(row: StoredFinding, site: Here, reader: Reader, db: Db, overlay: Overlay | None = None) -> Response:
+    case = case_view(db, row.image.case, reader)
+    mark, view = find_mark(case, row.id), case.view(row.image_id)
+    if mark.finding is None or view.output is None:
         raise NotFound("This spot has no answer yet.")
-    pixels = pictures.finding_picture(site, row)
+    pixels = pictures.finding_picture(pictures.pixels_of(site, row.image), view.display, mark.finding)
     if overlay:
-        view = view_output(row.image, reader)
-        pixels = pictures.with_overlay(
-            pixels, row, view.map(overlay, mark if row.asker_id else None), view.thresholds[overlay]
-        )
+        values, threshold = shown_map(db, view.output, overlay, mark), view.output.facts.thresholds[overlay]
+        pixels = pictures.with_overlay(pixels, mark.finding, values, view.size[0], threshold)
     return Response(pictures.jpeg(pixels), media_type="image/jpeg")
 
 
@@ -69,14 +68,12 @@ def withdraw(row: StoredFinding, reader: Reader, db: Db) -> Response:
 
 
 @router.post("/admin/findings/{finding_id}/atlas")
-def confirm(
-    row: StoredFinding, confirmation: Annotated[site_atlas.Confirmation, Form()], reader: Reader, db: Db
-) -> Response:
-    site_atlas.confirm(db, row, reader, confirmation)
+def confirm(row: StoredFinding, form: Annotated[confirmation.Confirmation, Form()], reader: Reader, db: Db) -> Response:
+    confirmation.confirm(db, row, reader, form)
     return announce(Response(status_code=204), "finding-changed")
 
 
 @router.delete("/admin/findings/{finding_id}/atlas")
 def take_out(request: Request, row: StoredFinding, reader: Reader, db: Db) -> Response:
-    site_atlas.confirm(db, row, reader, site_atlas.Confirmation())
+    confirmation.confirm(db, row, reader, confirmation.Confirmation())
     return go(request, "/admin/labelling")

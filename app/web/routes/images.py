@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Query, Response
 from pydantic import BaseModel, Field
 
-from app.cases import changes as cases
-from app.cases import pictures
-from app.cases.results import view_output
+from app.cases import changes, pictures
+from app.cases.results import shown_map
 from app.fields import Overlay, Share
+from app.review.view import view_output
 from app.web.context import Db, Here, Reader, StoredImage
 from app.web.replies import announce
 from ml.errors import InputError
@@ -51,13 +51,14 @@ def overlay(
     image: StoredImage,
     method: Overlay,
     reader: Reader,
+    db: Db,
     threshold: Annotated[Share | None, Query()] = None,
     contour: bool = False,
     spot: int | None = None,
 ) -> Response:
-    view = view_output(image, reader)
-    values = view.map(method, next((mark for mark in view.questions if mark.row.id == spot), None))
-    level = view.thresholds[method] if threshold is None else threshold
+    output = view_output(db, image, reader)
+    values = shown_map(db, output, method, next((mark for mark in output.spots if mark.id == spot), None))
+    level = output.facts.thresholds[method] if threshold is None else threshold
     return Response(pictures.png(coloured(values, level, contour=contour)), media_type="image/png")
 
 
@@ -68,6 +69,7 @@ def correct(
     db: Db,
     side: Annotated[Literal["", "R", "L"], Form()] = "",
     view: Annotated[str, Form(pattern=f"^({'|'.join(VIEWS)}|)$")] = "",
+    based_on: Annotated[int, Form()] = 0,
 ) -> Response:
-    cases.correct_view(db, image, reader, side, view)
+    changes.correct_view(db, image, reader, side, view, based_on)
     return announce(Response(status_code=204), "case-changed")

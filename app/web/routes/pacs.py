@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from app.access import audit
 from app.exports.dicom import dicom_objects
 from app.pacs import dicomweb
+from app.review import snapshots
 from app.web.context import Db, Here, Reader, StoredCase
 from app.web.replies import go, render
 
@@ -29,7 +30,7 @@ def pull(
 
 @router.post("/cases/{case_id}/send")
 def send(request: Request, case: StoredCase, site: Here, reader: Reader, db: Db) -> Response:
-    objects = dicom_objects(site, db, case, reader)
+    objects = dicom_objects(site, db, snapshots.to_report(site, db, case, reader))
     audit.record(db, reader, "sent results to the PACS", case.id)
     db.commit()  # Part of it may arrive even if the PACS then refuses the rest.
     dicomweb.send(site.settings, objects.values())

@@ -4,46 +4,46 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from app.cases import overlaps, truth
-from app.cases.results import is_revealed, model_output
+from app.cases import truth
 from app.fields import Share
-from app.review import reads, rois
-from app.web.context import Db, Reader, StoredCase
+from app.review import reads
+from app.review.comparison import compare
+from app.review.view import case_view
+from app.web.context import Db, Here, Reader, SeenCase, StoredCase
 from app.web.replies import announce, render
+from app.wording import SIDE_WORDS
 
 router = APIRouter(prefix="/cases/{case_id}")
 
 
 @router.get("/read")
-def read_panel(request: Request, case: StoredCase, reader: Reader) -> Response:
-    mine = reads.own(case, reader)
-    return render(
-        request,
-        "room/_read.html",
-        case=case,
-        reads=reads.visible(case, reader),
-        latest=mine[-1] if mine else None,
-        kind=reads.next_kind(case, reader),
-        stamp=reads.stamp(case, reader),
-    )
+def read_panel(request: Request, case: SeenCase) -> Response:
+    latest = max(case.own_reads, key=lambda read: read.saved, default=None)
+    return render(request, "room/_read.html", case=case, latest=latest, stamp=reads.stamp(case))
 
 
 @router.post("/read")
 def save_read(
-    request: Request, case: StoredCase, assessment: Annotated[reads.Assessment, Form()], reader: Reader, db: Db
+    request: Request,
+    case: StoredCase,
+    assessment: Annotated[reads.Assessment, Form()],
+    site: Here,
+    reader: Reader,
+    db: Db,
 ) -> Response:
-    reads.save(db, case, reader, assessment)
-    return announce(read_panel(request, case, reader), "case-changed")
+    reads.save(site, db, case, reader, assessment)
+    return announce(read_panel(request, case_view(db, case, reader)), "case-changed")
 
 
 @router.get("/truth")
-def truth_panel(request: Request, case: StoredCase, reader: Reader) -> Response:
-    values = {
-        "truths": truth.visible(case, reader),
-        "rois": rois.visible(case, reader),
-        "revealed": is_revealed(case, reader),
-    }
-    return render(request, "room/_truth.html", status=200, case=case, **values)
+def truth_panel(request: Request, case: SeenCase, stored: StoredCase, reader: Reader) -> Response:
+    return render(
+        request,
+        "room/_truth.html",
+        case=case,
+        versions={side: truth.version(stored, side) for side in SIDE_WORDS},
+        may_change={side: truth.may_change(stored, side, reader) for side in SIDE_WORDS},
+    )
 
 
 @router.post("/truth")
@@ -51,17 +51,11 @@ def save_truth(
     request: Request, case: StoredCase, outcome: Annotated[truth.Outcome, Form()], reader: Reader, db: Db
 ) -> Response:
     truth.record(db, case, reader, outcome)
-    return truth_panel(request, case, reader)
+    return truth_panel(request, case_view(db, case, reader), case, reader)
 
 
 @router.get("/overlaps")
 def overlap_panel(
-    request: Request, case: StoredCase, reader: Reader, threshold: Annotated[Share | None, Query()] = None
+    request: Request, case: SeenCase, db: Db, threshold: Annotated[Share | None, Query()] = None
 ) -> Response:
-    output = model_output(case, reader)
-    return render(
-        request,
-        "room/_overlaps.html",
-        scored=overlaps.table(rois.visible(case, reader), output, threshold),
-        output=output,
-    )
+    return render(request, "room/_overlaps.html", case=case, compared=compare(db, case, threshold))

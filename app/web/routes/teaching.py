@@ -7,7 +7,8 @@ from fastapi import APIRouter, Form, Request, Response
 from app.errors import Conflict
 from app.fields import Line
 from app.review import worklist
-from app.teaching import sets as teaching
+from app.teaching import sets
+from app.teaching.performance import performance
 from app.web.context import Db, Here, Reader
 from app.web.replies import go, render
 
@@ -16,11 +17,11 @@ router = APIRouter()
 
 @router.get("/teaching")
 def page(request: Request, reader: Reader, db: Db) -> Response:
-    sets = [
-        (name, count, teaching.performance(db, name, reader), worklist.first_unread(db, reader, name))
-        for name, count in teaching.sets(db).items()
+    listed = [
+        (name, count, performance(db, name, reader), worklist.first_unread(db, reader, name))
+        for name, count in sets.sizes(db).items()
     ]
-    return render(request, "teaching.html", sets=sets)
+    return render(request, "teaching.html", sets=listed)
 
 
 @router.post("/admin/teaching")
@@ -35,5 +36,5 @@ def import_set(
 ) -> Response:
     if site.settings.dataset is None:
         raise Conflict("The server has no dataset folder. Start it with --dataset, or use `mammolens dataset teach`.")
-    teaching.import_set(site, db, site.settings.dataset, name, reader, split=split, count=count)
+    sets.import_set(site, db, site.settings.dataset, name, reader, split=split, count=count)
     return go(request, "/teaching")

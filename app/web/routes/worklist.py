@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from app.intake.sample import add_sample
 from app.review import worklist
-from app.teaching import sets as teaching
+from app.teaching import sets
 from app.web.context import Db, Here, Reader
 from app.web.replies import go, render
 
@@ -17,7 +17,7 @@ router = APIRouter()
 def page(request: Request, reader: Reader, db: Db) -> Response:
     query = worklist.Search()
     entries, more = worklist.search(db, reader, query)
-    return render(request, "worklist/page.html", entries=entries, more=more, query=query, sets=teaching.sets(db))
+    return render(request, "worklist/page.html", entries=entries, more=more, query=query, sets=sets.sizes(db))
 
 
 @router.post("/worklist")

@@ -9,10 +9,7 @@ attachTools(room, room.stage);
 document.addEventListener("case-changed", () => room.refresh());
 
 // Leaving asks first if an ROI or a read has not reached the server.
-let typed = false;
-one("#read").addEventListener("input", () => (typed = true));
-one("#read").addEventListener("htmx:after:settle", () => (typed = false));
-window.addEventListener("beforeunload", (event) => (room.rois.dirty || typed) && event.preventDefault());
+window.addEventListener("beforeunload", (event) => (room.rois.dirty || room.readForm.typed) && event.preventDefault());
 
 // htmx wires up the panels once the document has loaded.
 await new Promise((done) => (document.readyState === "complete" ? done() : document.addEventListener("DOMContentLoaded", () => setTimeout(done))));

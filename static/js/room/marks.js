@@ -23,12 +23,11 @@ export function marksOf(pane, room) {
     const label = mark.score === null ? mark.name : `${mark.name}: ${mark.score.toFixed(2)}`;
     add("polygon", mark.outline, classes, label, ABOVE, { "data-mark": mark.id });
   }
-  const own = room.rois.list.filter((roi) => roi.own);
   for (const roi of room.rois.list) {
     if (roi.image_id !== view.id) continue;
     const chosen = roi.id === room.roi;
     const shown = chosen && room.draft?.replaces === roi.id ? { ...roi, points: room.draft.points } : roi;
-    const name = roi.own ? `ROI ${own.indexOf(roi) + 1}` : `${roi.name}, ${roi.author}`;
+    const name = roi.own ? (roi.name ?? "ROI") : `${roi.name}, ${roi.author}`;
     add(roi.shape, shown.points, ["roi", !roi.editable && "others", chosen && "chosen"], `${name} ${roi.lesion ?? ""}`, BELOW, { "data-shape": roi.id });
     if (chosen && roi.editable) elements.push(...handlesOf(shown).map(([cx, cy], number) => svg("circle", { class: "handle", cx, cy, "data-handle": number })));
   }

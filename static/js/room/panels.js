@@ -22,10 +22,6 @@ export class Panels {
       this.markChosen();
       if (target.id === "finding") this.#drawMap();
     });
-    // A blind read must not be saved, nor a read signed, while an ROI is still on its way.
-    document.addEventListener("htmx:before:request", ({ target, detail: { ctx } }) => {
-      if (target.matches?.("[data-after-rois]")) ctx.fetch = (...request) => room.rois.settled().then(() => fetch(...request));
-    });
     this.#form.addEventListener("input", ({ target }) => {
       const roi = room.rois.get(room.roi);
       room.rois.edit(roi.id, { ...roi, [target.name]: target.value });
@@ -36,11 +32,13 @@ export class Panels {
     for (const tab of all("[role=tab]")) tab.setAttribute("aria-selected", tab.getAttribute("aria-controls") === id);
     for (const panel of all("[role=tabpanel]")) panel.hidden = panel.id !== id;
     if (id === "tab-read") htmx.trigger("#truth", "refresh");
+    if (id === "tab-case") this.#loadCase();
   }
 
   loadAll() {
     htmx.trigger("#findings", "refresh");
     if (!one("#tab-read").hidden && !one("#truth details[open]")) htmx.trigger("#truth", "refresh");
+    if (!one("#tab-case").hidden) this.#loadCase();
     this.loadFinding();
     this.loadOverlaps();
   }
@@ -69,6 +67,10 @@ export class Panels {
       if (field !== document.activeElement || this.shownRoi !== id) field.value = roi?.[field.name] ?? (field.name === "kind" ? "mass" : "");
     }
     this.shownRoi = id;
+  }
+
+  #loadCase() {
+    for (const panel of ["#views", "#history"]) htmx.trigger(panel, "refresh");
   }
 
   #load(selector, url) {

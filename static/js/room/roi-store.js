@@ -1,5 +1,5 @@
 // The ROIs on the page, with undo, and saving that keeps trying until the server has confirmed.
-import { request, toast } from "../common.js";
+import { json, request, toast } from "../common.js";
 
 const RETRY_MS = 2000;
 
@@ -98,7 +98,10 @@ export class RoiStore {
     const [roi, version] = [this.get(id), this.#versions.get(id) ?? 0];
     const url = `/api/v1/images/${imageId}/rois/${id}`;
     if (roi) {
-      this.#versions.set(id, (await (await request(url, { method: "PUT", body: { ...roi, version } })).json()).version);
+      const saved = await json(url, { method: "PUT", body: { ...roi, version } });
+      this.#versions.set(id, saved.version);
+      Object.assign(this.get(id) ?? {}, { name: saved.name });
+      this.listeners.changed();
     } else {
       await request(`${url}?version=${version}`, { method: "DELETE" });
       this.#versions.delete(id);

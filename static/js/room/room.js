@@ -2,6 +2,7 @@
 import { json, one, toast } from "../common.js";
 import { bounds } from "./geometry.js";
 import { Panels } from "./panels.js";
+import { ReadForm } from "./read-form.js";
 import { RoiStore } from "./roi-store.js";
 import { Stage } from "./stage.js";
 
@@ -37,6 +38,7 @@ export class Room extends EventTarget {
     });
     this.stage = new Stage(this);
     this.panels = new Panels(this);
+    this.readForm = new ReadForm(this);
   }
 
   get activeView() {
@@ -72,6 +74,7 @@ export class Room extends EventTarget {
     this.state = state;
     const kept = this.findings.some((mark) => mark.id === this.finding);
     this.set({ finding: kept ? this.finding : null });
+    this.readForm.follow(state);
     const seen = JSON.stringify({ ...state, rois: null });
     if (seen !== this.#seen) this.panels.loadAll();
     this.#seen = seen;

@@ -97,7 +97,7 @@ export class Stage {
 
   #dress(pane) {
     const { view, study } = pane;
-    const { overlay, threshold, contour, finding, activeView, state } = this.room;
+    const { overlay, threshold, contour, finding, activeView } = this.room;
     const method = pane.method ?? overlay;
     const spot = view.findings.find((mark) => mark.id === finding && mark.asked && mark.score !== null);
     const query = new URLSearchParams({ result: view.result, contour, ...(spot && { spot: spot.id }), ...(threshold !== null && { threshold }) });
@@ -106,7 +106,7 @@ export class Stage {
     pane.showMarks(...marksOf(pane, this.room));
 
     const name = all("[data-overlay]").find((button) => button.dataset.overlay === method).textContent;
-    const waiting = method && state.revealed && view.status !== "failed" && !view.overlays.includes(method);
+    const waiting = method && !view.withheld && view.status !== "failed" && !view.overlays.includes(method);
     const parts = [
       study && `Other study ${study.date}`,
       view.label,

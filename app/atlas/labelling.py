@@ -1,0 +1,40 @@
+"""Which of the site's findings would add most to the atlas."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.atlas.confirmation import entries_at
+from app.atlas.similar import around
+from app.atlas.site_atlas import atlas_for
+from app.cases import disclosure
+from app.cases.results import current_results
+from app.site import Site
+from app.store.case_view import Neighbourhood, Stage
+from app.store.tables import Case, FindingRow, Image, User
+
+POOL = 200
+LISTED = 25
+
+
+def worth_labelling(site: Site, db: Session, reader: User) -> list[tuple[FindingRow, Neighbourhood]]:
+    """Of the latest findings, those with nothing close first, then those with the most mixed neighbours."""
+    latest = (
+        select(FindingRow)
+        .join(FindingRow.image)
+        .join(Image.case)
+        .where(FindingRow.asker_id.is_(None), ~Case.synthetic, Case.teaching_set == "")
+        .where(disclosure.reached(reader, Stage.TRUTH))
+        .order_by(FindingRow.id.desc())
+        .limit(POOL)
+    )
+    rows = [row for row in db.scalars(latest) if row.result is current_results(row.image)[0]]
+    atlas = atlas_for(site, db, reader)
+    placed = [(row, found) for row in rows if not entries_at(db, row) and (found := around(site, atlas, row))]
+    ranked = sorted(placed, key=lambda pair: _worth(*pair))[:LISTED]
+    disclosure.begin(db, reader, Case.id.in_({row.image.case_id for row, _ in ranked}))
+    return ranked
+
+
+def _worth(row: FindingRow, found: Neighbourhood) -> tuple[bool, float, float]:
+    assert row.data
+    return not found.far, abs(found.malignant - len(found.nearest) / 2), -row.data.score

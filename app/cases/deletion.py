@@ -1,0 +1,52 @@
+"""Deleting a case."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from app.access import audit
+from app.cases import disclosure
+from app.errors import Forbidden
+from app.site import Site
+from app.store.database import take_turn
+from app.store.tables import Case, Image, User
+
+
+def may_delete(case: Case, reader: User) -> bool:
+    """An uploader may take back a case that holds no final read, and nothing that anyone else sent or did."""
+    if reader.admin:
+        return True
+    findings = [row for image in case.images for row in image.findings]
+    people = {
+        case.uploader_id,
+        *(change.author_id for change in case.changes),
+        *(read.author_id for read in case.reads),
+        *(roi.author_id for image in case.images for roi in image.rois),
+        *(row.asker_id for row in findings if row.asker_id and not row.withdrawn),
+        *(verdict.reader_id for row in findings for verdict in row.verdicts),
+    }
+    return people == {reader.id} and all(read.kind == "read" and not read.signed for read in case.reads)
+
+
+def remove(site: Site, db: Session, case: Case, reader: User) -> None:
+    take_turn(db)
+    if not may_delete(case, reader):
+        raise Forbidden(
+            "Only an administrator can delete a case that has a signed or blind read, or someone else's upload or work."
+        )
+    digests = [image.digest for image in case.images]
+    audit.record(db, reader, "deleted", case.id)
+    db.execute(delete(Case).filter_by(id=case.id))
+    db.commit()
+    forget_unused(site, db, digests)
+
+
+def forget_unused(site: Site, db: Session, digests: Iterable[str]) -> None:
+    """Delete the files that no case holds any more."""
+    take_turn(db)
+    for digest in digests:
+        if db.scalar(select(Image.id).filter_by(digest=digest).limit(1)) is None:
+            site.folder.forget(digest)
+            disclosure.forget(db, digest)
+    db.commit()

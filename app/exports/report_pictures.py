@@ -1,0 +1,58 @@
+"""The report's pictures, written into the folder that it is typeset in."""
+
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from app.cases import pictures
+from app.cases.results import shown_maps
+from app.review.snapshots import known_picture
+from app.site import Site
+from app.store.case_view import Mark, View
+from app.store.pixels import Pixels
+from app.store.tables import Image
+from ml.arrays import Integers
+from ml.explain.overlays import METHODS
+from ml.images.geometry import Box, fit_within
+
+VIEW_SIDE = 900
+
+
+class Pictures:
+    """Each method returns the names of the files that it wrote."""
+
+    def __init__(self, site: Site, db: Session, folder: Path, *, anonymous: bool) -> None:
+        self.site, self.db, self.folder, self.anonymous = site, db, folder, anonymous
+        self.count = 0
+
+    def of_view(self, view: View) -> str:
+        pixels, size = self._pixels(view), fit_within(view.size, VIEW_SIDE)
+        grey = pixels.region(Box(0, 0, *view.size), size)
+        if self.anonymous:
+            grey = grey * pictures.breast_region(pixels, view.display, size)
+        return self._hung(grey, view)
+
+    def of_mark(self, view: View, mark: Mark) -> dict[str, str]:
+        """The finding alone, then under each overlay, by caption."""
+        assert view.output and mark.finding
+        grey = pictures.finding_picture(self._pixels(view), view.display, mark.finding)
+        panels, maps = {"Image": grey}, shown_maps(self.db, view.output, mark)
+        for method, name in METHODS.items():
+            if method in maps:
+                threshold = view.output.facts.thresholds[method]
+                panels[name] = pictures.with_overlay(grey, mark.finding, maps[method], view.size[0], threshold)
+        return {name: self._hung(picture, view) for name, picture in panels.items()}
+
+    def of_known_case(self, name: str) -> str:
+        return self._save(known_picture(self.site, self.db, name))
+
+    def _pixels(self, view: View) -> Pixels:
+        return pictures.pixels_of(self.site, self.db.get_one(Image, view.id))
+
+    def _hung(self, picture: Integers, view: View) -> str:
+        return self._save(pictures.jpeg(picture[:, ::-1] if view.flipped else picture))
+
+    def _save(self, jpeg: bytes) -> str:
+        self.count += 1
+        (self.folder / f"{self.count}.jpg").write_bytes(jpeg)
+        return f"{self.count}.jpg"

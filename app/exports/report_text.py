@@ -1,0 +1,190 @@
+"""What the report says about one view of a case, as data for its template."""
+
+import numpy as np
+
+from app.atlas import similar
+from app.cases.outlines import length, polygon
+from app.exports.case_json import Json
+from app.exports.report_pictures import Pictures
+from app.review.snapshots import NEIGHBOURS_PICTURED
+from app.store.case_view import CaseView, Mark, Neighbourhood, Reading, Region, View
+from app.store.columns import now
+from app.wording import SIDE_WORDS, counted, figure, listed, when
+from ml.arrays import Floats
+from ml.explain.overlays import METHODS
+from ml.metrics.overlap import Overlap
+from ml.similar.atlas import Entry
+
+VERDICTS = {True: "accepted", False: "rejected", None: ""}
+
+
+class Section:
+    def __init__(self, case: CaseView, pictures: Pictures, *, signed: bool, anonymous: bool) -> None:
+        self.case, self.pictures, self.signed, self.anonymous = case, pictures, signed, anonymous
+        self.views = sorted(case.views, key=lambda view: (view.view != "CC", view.view, view.side != "R"))
+        self.aliases: dict[str, str] = {}
+
+    def content(self) -> Json:
+        case = self.case
+        return {
+            "state": self._state(),
+            "study": self._study(),
+            "warnings": self._warnings(),
+            "withheld": case.withheld and not case.outputs,
+            "breasts": [
+                {
+                    "name": SIDE_WORDS[breast.side],
+                    "score": figure(breast.score),
+                    "band": breast.band,
+                    "views": counted(breast.views, "view"),
+                }
+                for breast in case.breasts
+            ],
+            "not_assessed": listed(*case.not_assessed),
+            "models": listed(*sorted({output.bundle for output in case.outputs})),
+            "views": [self._view(view) for view in self.views if view.display.looks],
+            "findings": [self._finding(mark) for mark in case.marks if mark.finding],
+            "rois": [self._roi(roi) for roi in case.rois],
+            "changed_blind_rois": [self._roi(roi) for roi in case.changed_blind_rois],
+            "reads": [self._read(read) for read in case.reads],
+            "truths": [f"{SIDE_WORDS.get(truth.side, 'This')} breast: {case.describe(truth)}" for truth in case.truths],
+        }
+
+    def _state(self) -> str:
+        if not self.signed:
+            return f"Draft, not signed. Made {when(now())}"
+        read = max(self.case.reads, key=lambda read: read.saved)
+        signature = f"Signed by {self._person(read.author)}"
+        return signature if self.anonymous else f"{signature}, {when(read.saved)}"
+
+    def _study(self) -> list[tuple[str, str]]:
+        if self.anonymous:
+            return [("Patient", "Identifiers left out")]
+        case = self.case
+        facts = {"Patient": case.label, "Patient ID": case.patient_id, "Study date": case.study_date, "Case": case.id}
+        return [(name, value) for name, value in facts.items() if value]
+
+    def _warnings(self) -> list[str]:
+        warnings = ["Synthetic sample: a generated phantom, not a patient."] if self.case.synthetic else []
+        if self.case.held:
+            warnings.append(self.case.held)
+        for view in self.views:
+            if view.cautions:
+                warnings.append(f"{self._label(view)}: outside the training data ({listed(*view.cautions)}).")
+            if view.error and not view.superseded:
+                warnings.append(f"{self._label(view)} has no score." if self.anonymous else view.error)
+            if view.withheld and self.case.outputs:
+                warnings.append(f"{self._label(view)} arrived late. Its score is withheld until it is read blind.")
+        return warnings
+
+    def _label(self, view: View) -> str:
+        if self.anonymous:
+            return f"{view.side} {view.view}".strip() or "View"
+        return view.label
+
+    def _person(self, name: str) -> str:
+        return self.aliases.setdefault(name, f"Reader {len(self.aliases) + 1}") if self.anonymous else name
+
+    def _view(self, view: View) -> Json:
+        label = listed(self._label(view), "flipped" if view.flipped else "")
+        marks = view.output.marks if view.output else []
+        shapes = [_shape(view, _short(mark.name), np.array(mark.finding.outline)) for mark in marks if mark.finding]
+        for roi in self.case.rois:
+            if roi.image_id == view.id:
+                shapes.append(_shape(view, self._roi_label(roi), polygon(roi), roi=True))
+        return {
+            "label": f"{label}: {figure(view.output.score)}" if view.output else label,
+            "picture": self.pictures.of_view(view),
+            "aspect": view.size[0] / view.size[1],
+            "shapes": shapes,
+        }
+
+    def _finding(self, mark: Mark) -> Json:
+        finding, view = mark.finding, self.case.view(mark.image_id)
+        assert finding
+        pictures: list[tuple[str | None, str]] = [
+            (file, caption) for caption, file in self.pictures.of_mark(view, mark).items()
+        ]
+        notes = [finding.disagreement]
+        if around := mark.around:
+            notes += _vote(around)
+            for near in around.nearest[:NEIGHBOURS_PICTURED]:
+                name = around.pictures.get(near.number)
+                pictures.append((self.pictures.of_known_case(name) if name else None, _caption(near.entry)))
+        return {
+            "title": f"{mark.name}, {self._label(view)}",
+            "facts": listed(
+                f"suspicion score {figure(finding.score)} ({mark.band})",
+                "chosen by the reader" if mark.asked else finding.kind,
+                f"{finding.size_mm:.0f} mm" if finding.size_mm else "",
+                *(f"predicted {name} {word}" for name, word in finding.descriptors.items()),
+                VERDICTS[mark.accepted],
+            ),
+            "pictures": pictures,
+            "note": " ".join(filter(None, notes)),
+        }
+
+    def _roi_label(self, roi: Region) -> str:
+        alone = all(other.author == roi.author for other in self.case.rois)
+        return _short(roi.name) if alone else f"{_short(roi.name)}, {self._person(roi.author)}"
+
+    def _roi(self, roi: Region) -> Json:
+        view = self.case.view(roi.image_id)
+        return {
+            "title": f"{roi.name}, {self._label(view)}, {self._person(roi.author)}",
+            "facts": listed(
+                roi.kind,
+                f"{length(roi, view.spacing_mm):.0f} {view.unit}",
+                roi.birads and f"BI-RADS {roi.birads}",
+                roi.lesion and f"lesion {roi.lesion}",
+                f"{roi.clock} o'clock" if roi.clock.isdigit() else roi.clock,
+                roi.depth,
+                "model seen" if roi.saw_model else "drawn blind",
+            ),
+            "note": "" if self.anonymous else roi.note,
+            "overlaps": [_overlap(roi.overlaps.get(method), view.unit) for method in METHODS],
+        }
+
+    def _read(self, read: Reading) -> Json:
+        state = "signed" if read.signed else "saved" if read.final else "not signed"
+        title = f"{read.title} by {self._person(read.author)}, {state}"
+        texts = {} if self.anonymous else {"Impression": read.impression, "Recommendation": read.recommendation}
+        scores = [f"{SIDE_WORDS[breast.side].lower()} {figure(breast.score)}" for breast in read.scores]
+        texts["Scores at signing"] = listed(*scores)
+        return {
+            "title": title if self.anonymous else f"{title} {when(read.signed or read.saved)}",
+            "facts": read.summary,
+            "texts": [(name, text) for name, text in texts.items() if text],
+        }
+
+
+def _shape(view: View, name: str, points: Floats, *, roi: bool = False) -> Json:
+    x, y = (points / view.size).T
+    return {"name": name, "points": np.c_[1 - x if view.flipped else x, y].tolist(), "roi": roi}
+
+
+def _vote(around: Neighbourhood) -> list[str]:
+    return [
+        f"{around.malignant} of the {len(around.nearest)} nearest known cases were malignant,",
+        f"against {around.atlas_share * 10:.1f} in 10 of the whole atlas.",
+        "Nothing in the atlas is close." if around.far else "",
+    ]
+
+
+def _caption(entry: Entry) -> str:
+    facts = similar.facts(entry)
+    birads = facts["birads"] and f"BI-RADS {facts['birads']}"
+    source = "" if entry.image else "this site"
+    return listed(entry.pathology.capitalize(), birads, facts["shape"], facts["margins"], source)
+
+
+def _overlap(found: Overlap | None, unit: str) -> str:
+    if found is None:
+        return "n/a"
+    distance = "no mark" if found.hausdorff is None else f"{found.hausdorff:.0f} {unit}"
+    return f"{figure(found.dice)} / {distance}"
+
+
+def _short(name: str) -> str:
+    """F1 for Finding 1."""
+    return name[0] + name.split()[-1]

@@ -1,0 +1,62 @@
+"""The panel that sets each ROI against the overlays, and against other readers' ROIs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.cases.outlines import length, polygon
+from app.cases.overlaps import Grid
+from app.cases.results import shown_maps
+from app.store.case_view import CaseView, Region, View
+from app.store.facts import Overlaps
+from ml.explain.overlays import OVERLAYS
+from ml.images.geometry import Box
+from ml.metrics.overlap import overlap
+
+
+@dataclass(frozen=True, slots=True)
+class Compared:
+    roi: Region
+    view: View
+    length: float
+    overlays: Overlaps
+    readers: Overlaps
+
+
+def compare(db: Session, case: CaseView, threshold: float | None = None) -> list[Compared]:
+    """At the overlays' own thresholds, unless another is given."""
+    found: dict[str, Compared] = {}
+    for view in case.views:
+        grid, rois = Grid(view.size, view.spacing_mm), [roi for roi in case.rois if roi.image_id == view.id]
+        maps = shown_maps(db, view.output) if rois and view.output and threshold is not None else {}
+        for roi, readers in zip(rois, _between_readers(grid, rois), strict=True):
+            scores = grid.against_maps(roi, maps, dict.fromkeys(maps, threshold or 0)) if maps else roi.overlaps
+            named = {name: scores[method] for method, name in OVERLAYS.items() if method in scores}
+            found[roi.id] = Compared(roi, view, length(roi, view.spacing_mm), named, readers)
+    return [found[roi.id] for roi in case.rois]
+
+
+def _between_readers(grid: Grid, rois: Sequence[Region]) -> list[Overlaps]:
+    """For each ROI, against each other reader's closest: the one with the best Dice, or else the nearest centre."""
+    authors = np.array([roi.author for roi in rois])
+    if len(set(authors)) < 2:
+        return [{} for _ in rois]
+    masks = [grid.mask(roi) for roi in rois]
+    bits = np.packbits([mask.ravel() for mask in masks], axis=1)
+    areas = np.bitwise_count(bits).sum(axis=1)
+    centres = np.array([Box.around(polygon(roi)).centre for roi in rois])
+    found: list[Overlaps] = []
+    for number, roi in enumerate(rois):
+        own = np.flatnonzero(bits[number])
+        dices = 2 * np.bitwise_count(bits[:, own] & bits[number, own]).sum(axis=1) / (areas + areas[number])
+        ranked = np.lexsort((np.linalg.norm(centres - centres[number], axis=1), -dices))
+        closest = {str(authors[other]): other for other in ranked[::-1] if authors[other] != roi.author}
+        found.append(
+            {
+                author: overlap(masks[other].astype(np.float32), 0.5, masks[number], grid.step)
+                for author, other in sorted(closest.items())
+            }
+        )
+    return found

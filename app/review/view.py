@@ -1,0 +1,220 @@
+"""The one function that gives a reader's view of a case. Blind reading depends on it."""
+
+from collections import defaultdict
+
+from sqlalchemy.orm import Session
+
+from app.atlas import similar
+from app.atlas.site_atlas import atlas_for
+from app.cases import disclosure
+from app.cases.outlines import polygon
+from app.cases.results import current_results
+from app.errors import NotFound
+from app.site import Site
+from app.store.case_view import (
+    Breast,
+    CaseView,
+    Mark,
+    Output,
+    Pathology,
+    Reading,
+    Region,
+    Stage,
+    TaughtLesion,
+    View,
+)
+from app.store.tables import Case, FindingRow, Image, Read, Result, Roi, Truth, User
+from ml.images.geometry import Box
+from ml.model.card import band
+from ml.results import breast_score
+
+
+def case_view(db: Session, case: Case, reader: User) -> CaseView:
+    shown = disclosure.shown(db, case, reader)
+    all_shown = shown.stage == Stage.TRUTH
+    outputs = _outputs([image for image in case.views if shown.image_stages[image.id] > Stage.UNAIDED], reader)
+    views = [_view(image, shown, outputs.get(image.id)) for image in case.views]
+    drawn = sorted((roi for image in case.views for roi in image.rois), key=lambda roi: (roi.created, roi.id))
+    rois = [region(roi, reader, scored=roi.image_id in outputs) for roi in drawn]
+    blind = blind_rois(case, reader)
+    if all_shown:
+        for view, image in zip(views, case.views, strict=True):
+            view.lesions, view.trained_on = _taught(image, blind), image.known.trained_on
+    unchanged = {roi.id for roi in rois if not roi.saw_model}
+    return CaseView(
+        id=case.id,
+        label=case.label,
+        patient_id=case.patient_id,
+        study_date=case.study_date,
+        synthetic=case.synthetic,
+        teaching=bool(case.teaching_set),
+        held=case.held,
+        skipped=case.skipped,
+        status=shown.status,
+        stage=shown.stage,
+        views=views,
+        breasts=_breasts(views),
+        rois=[roi for roi in rois if roi.own or all_shown],
+        changed_blind_rois=[roi for roi in blind if roi.id not in unchanged],
+        reads=[
+            _reading(read, case, reader)
+            for read in case.reads
+            if read.author_id == reader.id or (all_shown and read.signed)
+        ],
+        truths=_truths(case) if all_shown else [],
+    )
+
+
+def with_neighbours(site: Site, db: Session, case: CaseView, reader: User, metric: str | None = None) -> CaseView:
+    """They are the slow part, which most pages do without."""
+    if case.marks:
+        atlas = atlas_for(site, db, reader)
+        for mark in case.marks:
+            mark.around = similar.around(site, atlas, db.get_one(FindingRow, mark.id), metric)
+    return case
+
+
+def view_output(db: Session, image: Image, reader: User) -> Output:
+    view = next((view for view in case_view(db, image.case, reader).views if view.id == image.id), None)
+    if view and view.withheld:
+        raise disclosure.still_blind()
+    if view is None or view.output is None:
+        raise NotFound("This view has no result.")
+    return view.output
+
+
+def find_mark(case: CaseView, finding_id: int) -> Mark:
+    for mark in case.marks:
+        if mark.id == finding_id:
+            return mark
+    raise NotFound("There is no such finding. The case may have been analysed again.")
+
+
+def blind_rois(case: Case, reader: User) -> list[Region]:
+    """The reader's, as each was when they first saved a blind read with it."""
+    found: dict[str, Region] = {}
+    for read in case.reads:
+        if read.author_id == reader.id and read.kind == "blind" and read.snapshot:
+            found = {roi.id: roi for roi in read.snapshot.view.rois if not roi.saw_model} | found
+    return list(found.values())
+
+
+def region(roi: Roi, reader: User, *, scored: bool) -> Region:
+    own = roi.author_id == reader.id
+    stored = {name: getattr(roi, name) for name in Region.model_fields.keys() - {"author", "own", "editable"}}
+    if not scored:
+        stored["overlaps"] = {}
+    return Region(**stored, author=roi.author.name, own=own, editable=own and not is_signed(roi))
+
+
+def is_signed(roi: Roi) -> bool:
+    """Signing a read freezes the ROIs that its author had drawn by then."""
+    reads = roi.image.case.reads
+    return any(read.signed and read.author_id == roi.author_id and read.signed >= roi.created for read in reads)
+
+
+def _view(image: Image, shown: disclosure.Shown, output: Output | None) -> View:
+    status = shown.image_statuses[image.id]
+    return View(
+        id=image.id,
+        name=image.name,
+        side=image.side,
+        view=image.view,
+        size=image.size,
+        spacing_mm=image.header.spacing_mm,
+        cautions=list(image.header.cautions),
+        display=image.display,
+        status=status,
+        error=image.error if status == "failed" else "",
+        superseded=image.superseded,
+        withheld=shown.image_stages[image.id] == Stage.UNAIDED,
+        output=output,
+    )
+
+
+def _outputs(images: list[Image], reader: User) -> dict[int, Output]:
+    current = {image: results for image in images if (results := current_results(image))}
+    found = [row for results in current.values() for row in results[0].findings if row.asker_id is None]
+    found.sort(key=lambda row: -row.data.score if row.data else 0)
+    spots = [row for image, results in current.items() for row in _spots(image, results[0], reader)]
+    spots.sort(key=lambda row: row.id)
+    marks = [_mark(row, number, reader) for rows in (found, spots) for number, row in enumerate(rows, 1)]
+    return {
+        image.id: Output(
+            result_ids=[result.id for result in results],
+            bundle=results[0].bundle,
+            score=results[0].score,
+            facts=results[0].facts,
+            marks=[mark for mark in marks if mark.image_id == image.id],
+        )
+        for image, results in current.items()
+    }
+
+
+def _spots(image: Image, scored: Result, reader: User) -> list[FindingRow]:
+    """They outlast a new analysis, unless it is another model's."""
+    asked = [row for row in image.findings if row.asker_id == reader.id and not row.withdrawn]
+    return [row for row in asked if row.result.bundle == scored.bundle]
+
+
+def _mark(row: FindingRow, number: int, reader: User) -> Mark:
+    return Mark(
+        id=row.id,
+        image_id=row.image_id,
+        number=number,
+        asked=row.asked,
+        finding=row.data,
+        error=row.error,
+        band=band(row.data.score, row.result.facts.band_edges) if row.data else "",
+        accepted=next((verdict.accepted for verdict in row.verdicts if verdict.reader_id == reader.id), None),
+    )
+
+
+def _breasts(views: list[View]) -> list[Breast]:
+    found = []
+    for side in "RL":
+        own = [view for view in views if view.side == side and not view.superseded]
+        if outputs := [view.output for view in own if view.output]:
+            score = breast_score([output.score for output in outputs])
+            name = band(score, outputs[0].facts.band_edges)
+            found.append(Breast(side=side, score=score, band=name, views=len(outputs), missing=len(own) - len(outputs)))
+    return found
+
+
+def _taught(image: Image, blind: list[Region]) -> list[TaughtLesion]:
+    centres = [Box.around(polygon(roi)).centre for roi in blind if roi.image_id == image.id]
+    return [
+        TaughtLesion(**lesion.model_dump(), hit=any(lesion.contains(*centre) for centre in centres))
+        for lesion in image.known.lesions
+    ]
+
+
+def _reading(read: Read, case: Case, reader: User) -> Reading:
+    stored = Reading.model_fields.keys() - {"author", "own", "scores", "outdated"}
+    return Reading(
+        **{name: getattr(read, name) for name in stored},
+        author=read.author.name,
+        own=read.author_id == reader.id,
+        scores=read.snapshot.view.breasts if read.signed and read.snapshot else [],
+        outdated=read.views_key != case.views_key,
+    )
+
+
+def _truths(case: Case) -> list[Pathology]:
+    images: dict[tuple[str, Truth], list[int]] = defaultdict(list)
+    for image in case.views:
+        if image.truth:
+            images[image.side, image.truth].append(image.id)
+    return [
+        Pathology(
+            side=side,
+            image_ids=keys,
+            malignant=truth.malignant,
+            source=truth.source,
+            months=truth.months,
+            author=truth.author.name if truth.author else "",
+            recorded=truth.recorded,
+            outlines=[outline for outline in truth.outlines if outline.image_id in keys],
+        )
+        for (side, truth), keys in images.items()
+    ]

@@ -1,0 +1,282 @@
+"""A case as one reader sees it. Pages, the API, the PDF and DICOM all render this.
+
+A snapshot is one of these, stored. So a new field needs a default, and none can be renamed.
+"""
+
+from datetime import datetime
+from enum import IntEnum
+from typing import Literal
+
+from pydantic import BaseModel
+
+from app.store.facts import ConfirmedOutline, Display, KnownLesion, ModelFacts, Overlaps
+from app.wording import SIDE_WORDS, length_unit, listed, truth_summary, view_label
+from ml.explain.overlays import OVERLAYS
+from ml.results import Finding
+from ml.similar.atlas import Neighbour
+
+type ReadKind = Literal["blind", "aided", "read", "addendum"]
+
+READ_NAMES = {"blind": "Blind read", "aided": "Read with the model", "read": "Read", "addendum": "Addendum"}
+PENDING = ("queued", "running")
+
+
+class Stage(IntEnum):
+    """How much a reader has been shown. It only moves forward."""
+
+    UNAIDED = 0
+    MODEL = 1
+    TRUTH = 2
+    """The truth, and other readers' work."""
+
+
+class Neighbourhood(BaseModel):
+    metric: str
+    nearest: list[Neighbour]
+    contrast: list[Neighbour]
+    """The nearest benign and the nearest malignant."""
+    atlas_share: float
+    far: bool
+    position: list[float]
+    pictures: dict[int, str] = {}
+    """The names of the neighbours' pictures that the site had, by their place in the atlas."""
+
+    @property
+    def malignant(self) -> int:
+        return sum(near.entry.pathology == "malignant" for near in self.nearest)
+
+
+class Mark(BaseModel):
+    """One of the model's findings, or a spot that the reader asked about."""
+
+    id: int
+    image_id: int
+    number: int
+    asked: list[list[float]]
+    finding: Finding | None
+    """None until a reader's question is answered."""
+    error: str
+    band: str
+    accepted: bool | None
+    around: Neighbourhood | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{'Spot' if self.asked else 'Finding'} {self.number}"
+
+
+class Output(BaseModel):
+    """What the model said about one view."""
+
+    result_ids: list[int]
+    """The score's, then those of the stages that followed it."""
+    bundle: str
+    score: float
+    facts: ModelFacts
+    marks: list[Mark]
+
+    @property
+    def findings(self) -> list[Mark]:
+        return [mark for mark in self.marks if not mark.asked]
+
+    @property
+    def spots(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.asked]
+
+    @property
+    def overlays(self) -> list[str]:
+        """Those that are ready. Grad-CAM comes with the score."""
+        return list(OVERLAYS) if len(self.result_ids) > 1 else ["gradcam"]
+
+
+class TaughtLesion(KnownLesion):
+    hit: bool
+    """Whether the centre of an ROI of the reader's blind read lies in it."""
+
+
+class View(BaseModel):
+    id: int
+    name: str
+    side: str
+    view: str
+    size: tuple[int, int]
+    spacing_mm: tuple[float, float] | None
+    cautions: list[str]
+    display: Display
+    status: str
+    error: str
+    superseded: bool
+    withheld: bool
+    output: Output | None
+    lesions: list[TaughtLesion] = []
+    trained_on: bool = False
+
+    @property
+    def label(self) -> str:
+        label = view_label(self.side, self.view, self.name)
+        return f"{label} (replaced)" if self.superseded else label
+
+    @property
+    def unit(self) -> str:
+        return length_unit(self.spacing_mm)
+
+    @property
+    def flipped(self) -> bool:
+        """Whether it hangs mirrored: a right breast hangs with its chest wall on the right."""
+        if not self.side or self.display.chest_wall_right is None:
+            return False
+        return self.display.chest_wall_right != (self.side == "R")
+
+
+class Breast(BaseModel):
+    side: str
+    score: float
+    band: str
+    views: int
+    missing: int
+    """Views of this breast that have no score."""
+
+
+class Region(BaseModel):
+    """An ROI."""
+
+    id: str
+    image_id: int
+    number: int
+    author: str
+    own: bool
+    editable: bool
+    version: int
+    shape: str
+    points: list[list[float]]
+    kind: str
+    birads: str
+    note: str
+    lesion: str
+    clock: str
+    depth: str
+    saw_model: bool
+    overlaps: Overlaps
+
+    @property
+    def name(self) -> str:
+        return f"ROI {self.number}"
+
+
+class Reading(BaseModel):
+    """A read."""
+
+    id: int
+    author: str
+    own: bool
+    kind: ReadKind
+    saved: datetime
+    version: int
+    signed: datetime | None
+    birads_right: str
+    birads_left: str
+    density: str
+    impression: str
+    recommendation: str
+    scores: list[Breast]
+    """Those that were on screen when it was signed."""
+    outdated: bool = False
+    """Whether a view has since been added or corrected."""
+
+    @property
+    def final(self) -> bool:
+        return self.kind != "read" or self.signed is not None
+
+    @property
+    def title(self) -> str:
+        return READ_NAMES[self.kind]
+
+    @property
+    def summary(self) -> str:
+        words = [f"{word} BI-RADS {self.birads(side)}" for side, word in SIDE_WORDS.items() if self.birads(side)]
+        return listed(*words, self.density and f"density {self.density}")
+
+    def birads(self, side: str) -> str:
+        return {"R": self.birads_right, "L": self.birads_left}[side]
+
+
+class Pathology(BaseModel):
+    """What the tissue on some views of one breast turned out to hold."""
+
+    side: str
+    image_ids: list[int]
+    malignant: bool
+    source: str
+    months: int | None
+    author: str
+    recorded: datetime | None
+    outlines: list[ConfirmedOutline]
+
+    @property
+    def summary(self) -> str:
+        return truth_summary(self.malignant, self.source, self.months)
+
+
+class CaseView(BaseModel):
+    id: str
+    label: str
+    patient_id: str
+    study_date: str
+    synthetic: bool
+    teaching: bool
+    held: str
+    skipped: list[str]
+    status: str
+    stage: Stage
+    """That of the view that the reader has been shown least of."""
+    views: list[View]
+    breasts: list[Breast]
+    rois: list[Region]
+    changed_blind_rois: list[Region] = []
+    """The reader's, as they were in a blind read, that have since been changed or deleted."""
+    reads: list[Reading]
+    truths: list[Pathology]
+
+    @property
+    def pending(self) -> bool:
+        return self.status in PENDING
+
+    @property
+    def withheld(self) -> bool:
+        return self.stage == Stage.UNAIDED
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [view.output for view in self.views if view.output]
+
+    @property
+    def marks(self) -> list[Mark]:
+        """The model's findings by falling score, then the reader's spots."""
+        marks = [mark for output in self.outputs for mark in output.marks]
+        return sorted(marks, key=lambda mark: (bool(mark.asked), mark.number))
+
+    @property
+    def not_assessed(self) -> list[str]:
+        return list(dict.fromkeys(word for output in self.outputs for word in output.facts.not_assessed))
+
+    @property
+    def own_reads(self) -> list[Reading]:
+        return [read for read in self.reads if read.own]
+
+    @property
+    def next_read(self) -> ReadKind:
+        if self.stage == Stage.UNAIDED:
+            return "blind"
+        if self.stage == Stage.MODEL:
+            return "aided"
+        return "addendum" if any(read.signed for read in self.own_reads) else "read"
+
+    def view(self, image_id: int) -> View:
+        return next(view for view in self.views if view.id == image_id)
+
+    def describe(self, truth: Pathology) -> str:
+        """Its summary, naming its views unless they are all that its breast has."""
+        of_breast = {view.id for view in self.views if view.side == truth.side and not view.superseded}
+        if of_breast <= set(truth.image_ids):
+            return truth.summary
+        return f"{truth.summary} (on {listed(*(self.view(key).view or 'one view' for key in truth.image_ids))} only)"

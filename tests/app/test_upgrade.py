@@ -1,0 +1,104 @@
+"""Data folders that earlier releases really wrote open whole. `released/record.py` says what each holds."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, create_engine, func, select
+
+from app.access import accounts, credentials
+from app.jobs import queue
+from app.resources import resource
+from app.settings import Settings
+from app.site import Site
+from app.store.tables import Image
+from app.worker.loop import run_next
+from tests.support.images import breast
+from tests.support.machine import new_database
+
+SCHEMAS = {"0.1.0": "0001", "0.3.0": "0002"}
+
+
+def to_postgres(folder, url, schema):
+    source, target, config, tables = (
+        create_engine(f"sqlite:///{folder}/mammolens.sqlite"),
+        create_engine(url),
+        Config(),
+        MetaData(),
+    )
+    config.set_main_option("script_location", str(resource("migrations")))
+    tables.reflect(source)
+    with source.connect() as reading, target.begin() as writing:
+        config.attributes["connection"] = writing
+        command.upgrade(config, schema)
+        for table in (table for table in tables.sorted_tables if table.name not in ("lock", "alembic_version")):
+            for row in reading.execute(select(table)).mappings():
+                writing.execute(table.insert(), dict(row))
+            if "id" in table.c and table.c.id.type.python_type is int:
+                writing.execute(
+                    select(func.setval(func.pg_get_serial_sequence(table.name, "id"), func.max(table.c.id)))
+                )
+    source.dispose()
+    target.dispose()
+
+
+@pytest.fixture(params=SCHEMAS)
+def site(request, tmp_path, analyzer):
+    folder = tmp_path / "data"
+    zipfile.ZipFile(Path(__file__).with_name("released") / f"{request.param}.zip").extractall(folder)
+    if url := new_database():
+        to_postgres(folder, url, SCHEMAS[request.param])
+    site = Site(Settings(data_dir=folder, database_url=url, workers=0))
+    site.bundle = analyzer.bundle
+    yield site
+    site.engine.dispose()
+
+
+def holds(now, before):
+    """Whether everything that was there still is. Fields may have been added."""
+    if isinstance(before, dict):
+        return all(holds(now[key], value) for key, value in before.items() if key != "neighbours")
+    if isinstance(before, list):
+        return len(now) == len(before) and all(map(holds, now, before, strict=False))
+    return now == before
+
+
+def test_a_released_data_folder_opens_whole(site, person, steps, tmp_path):
+    reader, admin = person(), person()
+    with site.session.begin() as db:
+        for client, name in ((reader, "reader"), (admin, "admin")):
+            client.headers["Authorization"] = f"Bearer {credentials.issue(db, 'token', accounts.existing(db, name))}"
+    cases = json.loads((site.folder.root / "answers.json").read_text())
+    signed, late, blind, taught = (cases[name] for name in ("signed", "late", "blind", "taught"))
+    # The sides were swapped after the truth was recorded, which used to leave it on the wrong breast.
+    signed["truth"] = {"R": signed["truth"]["L"], "L": signed["truth"]["R"]}
+    for name, case in cases.items():
+        assert holds(reader.case(case["id"]), case), name
+    assert admin.case(blind["id"])["withheld"]
+    cancer, normal = admin.dataset(tmp_path / "out")
+    assert (cancer.side, cancer.malignant, cancer.lesions[0].box, normal.malignant) == ("R", True, breast()[1], False)
+
+    with site.session.begin() as db:
+        for image in (*signed["images"], *late["images"]):
+            queue.add(db, "pixels", db.get_one(Image, image["id"]))
+    while run_next(site, steps):
+        pass
+    text = admin.report_text(signed)
+    assert all(words in text for words in ("Signed by reader", "first words", "rejected", "Spot 1", "ROI 1, L CC"))
+    assert "after signing" not in text and "not the signer's" not in text
+    assert "Right breast" not in reader.report_text(late) and reader.listed()[late["id"]].startswith("Read again")
+
+    assert {(row["roi"], row["density"]) for row in reader.table("/agreement.csv")} == {("roi-blind", "c")}
+    figures = [cell.text.strip() for cell in reader.page("/teaching")("td")]
+    assert figures[2:4] == ["0.00 (0 of 1)", "n/a"] and "no read between the model and the truth" in figures[-1]
+    assert "Recorded the truth" in admin.page(f"/cases/{signed['id']}/history").text
+    assert (
+        admin.page("/admin/labelling").select("[hx-delete]") and "not in use" not in admin.page("/admin/labelling").text
+    )
+    reader.save_read(signed, birads_right="5").raise_for_status()
+    assert (
+        "Addendum 1" in reader.report_text(signed) and "Spot 1" in reader.page(f"/cases/{taught['id']}/findings").text
+    )
