@@ -19,6 +19,8 @@ services:
     <<: *mammolens
     command: [worker]
     healthcheck: { disable: true }
+    depends_on:
+      web: { condition: service_healthy } # Only `serve` starts a new site.
     deploy: { replicas: 2 }
   database:
     image: postgres:17

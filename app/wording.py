@@ -35,3 +35,11 @@ def truth_summary(malignant: bool, source: str, months: int | None) -> str:
 
 def length_unit(spacing_mm: tuple[float, float] | None) -> str:
     return "mm" if spacing_mm else "px"
+
+
+def missing_views(labels: list[str], lost_files: int) -> list[str]:
+    """Why a case is incomplete."""
+    found = [f"{label} has no score" for label in labels]
+    if lost_files:
+        found.append(f"{counted(lost_files, 'file')} of its upload could not be read")
+    return found

@@ -13,6 +13,18 @@ class NoImage(UnsupportedImage):
     """A file is something else altogether, such as a report or a viewer program on a disc."""
 
 
+class Unrecognised(NoImage):
+    """A file is of no format that we know, which one that has lost its first bytes is too."""
+
+
+class Volume(UnsupportedImage):
+    """A file is a tomosynthesis volume, and not one of a study's 2D views."""
+
+
+class Interrupted(InputError):
+    """Reading a file was stopped from outside, so nothing is known about the file."""
+
+
 class NotAssessable(InputError):
     """An image was read, but it is nothing that the model can judge."""
 

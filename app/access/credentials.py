@@ -1,4 +1,4 @@
-"""Sessions, API tokens and the set-up link: random secrets, of which only hashes are kept."""
+"""Sessions, API tokens, known browsers and the set-up link: random secrets, of which only hashes are kept."""
 
 import hashlib
 import secrets
@@ -12,19 +12,22 @@ from sqlalchemy.orm import Session
 from app.store.columns import now
 from app.store.tables import Credential, User
 
-type Kind = Literal["session", "token", "setup"]
+type Kind = Literal["session", "token", "browser", "setup"]
 
 USE_RESOLUTION = timedelta(seconds=30)
+TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730
 
 
-def issue(db: Session, kind: Kind, user: User | None, label: str = "") -> str:
-    secret = secrets.token_hex(24)
-    db.add(Credential(kind=kind, digest=_digest(secret), user=user, label=label))
+def issue(db: Session, kind: Kind, user: User | None, label: str = "", days: int = TOKEN_DAYS) -> str:
+    secret, made = secrets.token_hex(24), now()
+    times = {"created": made, "last_used": made, "expires": made + timedelta(days=days)}
+    db.add(Credential(kind=kind, digest=_digest(secret), user=user, label=label, **times))
     return secret
 
 
 def find(db: Session, kind: Kind, secret: str) -> Credential | None:
-    return db.scalar(select(Credential).filter_by(kind=kind, digest=_digest(secret)))
+    credential = db.scalar(select(Credential).filter_by(kind=kind, digest=_digest(secret)))
+    return None if credential is None or credential.expired else credential
 
 
 def holder(db: Session, kind: Kind, secret: str, idle: timedelta, *, active: bool) -> User | None:
@@ -36,7 +39,7 @@ def holder(db: Session, kind: Kind, secret: str, idle: timedelta, *, active: boo
     if kind == "session" and unused > idle:
         db.delete(credential)
         return None
-    if active and unused > USE_RESOLUTION:
+    if active and (unused > USE_RESOLUTION or (kind == "token" and not credential.used)):
         credential.last_used = now()
     return credential.user
 
@@ -47,8 +50,9 @@ def tokens(db: Session, user: User) -> Sequence[Credential]:
     return db.scalars(query if user.admin else query.filter_by(user_id=user.id)).all()
 
 
-def revoke_all(db: Session, kind: Kind, user: User | None) -> None:
-    db.execute(delete(Credential).filter_by(kind=kind, user_id=user.id if user else None))
+def revoke_all(db: Session, user: User | None) -> None:
+    """All of an account's, or with None the set-up link."""
+    db.execute(delete(Credential).filter_by(user_id=user.id if user else None))
 
 
 def _digest(secret: str) -> str:

@@ -1,7 +1,8 @@
 """Across all cases: did the model look where the readers did?"""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, contains_eager
@@ -34,6 +35,11 @@ class Measurement:
     iou: float
     hausdorff: float | None
     pointing: bool
+
+    def without_identifiers(self, readers: Mapping[str, int]) -> Measurement:
+        """A script chooses an ROI's id, so that is someone's text too."""
+        key = hashlib.sha256(f"{self.case} {self.roi}".encode()).hexdigest()[:12]
+        return replace(self, roi=key, reader=f"Reader {readers[self.reader]}", note="")
 
 
 @dataclass(slots=True)
@@ -74,7 +80,6 @@ def measurements(db: Session, viewer: User, *, blind_only: bool) -> Measurements
     if not blind_only:
         later = live.where(Roi.saw_model).options(contains_eager(Roi.image).contains_eager(Image.case))
         drawn += [_as_now(roi) for roi in db.scalars(later.order_by(Roi.created))]
-        disclosure.begin(db, viewer, shown & exists().where(Roi.image_id == Image.id))
     # Cases are counted, and not their ROIs, whose number would hint at the answer.
     was_read = exists().where(Read.case_id == Case.id, Read.author_id != viewer.id)
     withheld = select(func.count(Case.id)).where(~disclosure.reached(viewer, Stage.TRUTH), ~Case.synthetic, was_read)

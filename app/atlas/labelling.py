@@ -30,9 +30,7 @@ def worth_labelling(site: Site, db: Session, reader: User) -> list[tuple[Finding
     rows = [row for row in db.scalars(latest) if row.result is current_results(row.image)[0]]
     atlas = atlas_for(site, db, reader)
     placed = [(row, found) for row in rows if not entries_at(db, row) and (found := around(site, atlas, row))]
-    ranked = sorted(placed, key=lambda pair: _worth(*pair))[:LISTED]
-    disclosure.begin(db, reader, Case.id.in_({row.image.case_id for row, _ in ranked}))
-    return ranked
+    return sorted(placed, key=lambda pair: _worth(*pair))[:LISTED]
 
 
 def _worth(row: FindingRow, found: Neighbourhood) -> tuple[bool, float, float]:

@@ -1,105 +1,115 @@
-"""Backup, restore and verification, while the server runs.
+"""Backing up, while the server runs. A backup is itself a data folder, with an SQLite database."""
 
-A backup is itself a data folder, with an SQLite database whichever kind the site uses.
-"""
-
-import os
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import Engine, Integer, delete, func, select, text
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import Engine, delete, func, select
 
+from app.access import audit
+from app.backups.copying import copy_original, copy_rows
+from app.backups.verification import describe, originals
+from app.cases import custody
 from app.site import Site
-from app.store.database import open_database
+from app.store.database import NoDatabase, open_database
 from app.store.files import DATABASE, DataFolder
-from app.store.tables import Base, Case, Image, Lock, User
-from ml.bundles import file_digest
+from app.store.tables import AuditEvent, Case, User
 from ml.errors import InputError
 from ml.progress import progress
 
+UNFINISHED = "unfinished.sqlite"
 
-def back_up(site: Site, target: Path) -> int:
-    """Returns the number of cases. The database gets its name last, so a backup that has one is whole."""
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{target} is not empty. Back up into a new folder.")
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    cases: int
+    originals: int
+    """How many had to be copied."""
+    problems: list[str]
+
+
+def back_up(site: Site, target: Path, actor: str) -> Copied:
+    """The database takes its name last, so an earlier backup in the folder stays whole until this one is."""
     folder = DataFolder(target)
-    copy = open_database(f"sqlite:///{folder.root / 'unfinished.sqlite'}")
-    _copy_rows(site.engine, copy)
-    with copy.begin() as connection:
-        for case_id, digest in progress(
-            connection.execute(select(Image.case_id, Image.digest)).all(), "Copying images"
-        ):
-            try:
-                _copy_original(site.folder, folder, digest)
-            except FileNotFoundError:
-                with site.session() as db:
-                    if db.get(Case, case_id):
-                        raise InputError(f"An image of case {case_id} is missing. Run `mammolens verify`.") from None
-                connection.execute(delete(Case).filter_by(id=case_id))  # It was deleted during the backup.
-        count = connection.scalar(select(func.count()).select_from(Case))
+    _check_target(site, folder)
+    folder.make_root()
+    for path in folder.root.glob(f"{UNFINISHED}?*"):
+        path.unlink()
+    (folder.root / UNFINISHED).write_bytes(b"")
+    folder.make()
+    list(folder.abandoned())
+    copy = open_database(f"sqlite:///{folder.root / UNFINISHED}", create=True)
+    copy_rows(site.engine, copy)
+    done = _copy_originals(site, folder, copy)
+    held = originals(copy)
     copy.dispose()
-    (folder.root / "unfinished.sqlite").rename(folder.root / DATABASE)
-    return count or 0
+    for path in folder.root.glob(f"{DATABASE}-*"):  # They belong to the earlier database.
+        path.unlink()
+    (folder.root / UNFINISHED).replace(folder.root / DATABASE)
+    for digest in folder.stored_digests() - set(held):
+        folder.forget(digest)
+    with site.session() as db, site.room.if_possible(db):
+        audit.record(db, actor, f"backed up {done.cases} cases, with {len(done.problems)} problems")
+    return done
 
 
-def restore(source: Path, site: Site) -> None:
-    if not (source / DATABASE).is_file():
-        raise InputError(f"{source} is not a finished backup: it has no {DATABASE}.")
-    with site.session() as db:
-        if db.scalar(select(User.id).limit(1)) or db.scalar(select(Case.id).limit(1)):
-            raise InputError("This site already holds accounts or cases. Restore into a new data folder or database.")
-    with site.folder.workspace() as workspace:
-        # Opening a database migrates it, and the backup must stay as it is.
-        copy = open_database(f"sqlite:///{shutil.copy(source / DATABASE, workspace / DATABASE)}")
-        backup = DataFolder(source, create=False)
-        if problem := next(problems(copy, backup), None):
-            raise InputError(f"The backup is damaged, and nothing was restored. {problem}")
-        with copy.connect() as connection:
-            for digest in progress(connection.scalars(select(Image.digest).distinct()).all(), "Copying images"):
-                _copy_original(backup, site.folder, digest)
-        _copy_rows(copy, site.engine)
-        copy.dispose()
+@contextmanager
+def opened(backup: DataFolder, scratch: Path) -> Iterator[Engine]:
+    """A copy of a backup's database, since opening one migrates it, and the backup must stay as it is."""
+    source = backup.root / DATABASE
+    if not source.is_file():
+        raise InputError(f"{backup.root} is not a finished backup: it has no {DATABASE}.")
+    if not source.stat().st_size:
+        raise InputError(f"The backup is damaged: {source} is empty (0 bytes).")
+    for path in (source, *backup.root.glob(f"{DATABASE}-wal")):
+        shutil.copyfile(path, scratch / path.name)
+    try:
+        engine = open_database(f"sqlite:///{scratch / DATABASE}", create=False)
+    except NoDatabase as error:
+        raise InputError(f"The backup is damaged. {error}") from error
+    try:
+        yield engine
+    finally:
+        engine.dispose()
 
 
-def problems(engine: Engine, folder: DataFolder) -> Iterator[str]:
-    """Checks the database, and every original against its hash."""
-    with engine.connect() as connection:
-        try:
-            if engine.dialect.name == "sqlite" and connection.scalar(text("PRAGMA integrity_check")) != "ok":
-                yield "The database fails SQLite's integrity check."
-            images = connection.execute(select(Image.id, Image.case_id, Image.digest)).all()
-        except DatabaseError:
-            yield "The database can't be read."
+def _check_target(site: Site, folder: DataFolder) -> None:
+    """It must be empty, or hold nothing but this site's past."""
+    root = folder.root
+    if not root.exists() or (root.is_dir() and not any(root.iterdir())):
+        return
+    if root.resolve() == site.folder.root.resolve():
+        raise InputError(f"{root} is the site's own data folder. Back up into another.")
+    if not (root / DATABASE).exists():
+        if (root / UNFINISHED).exists():
             return
-        for number, case_id, digest in progress(images, "Checking images"):
-            path = folder.original(digest)
-            if not path.is_file():
-                if connection.scalar(select(Image.id).filter_by(id=number)):
-                    yield f"Case {case_id}: {path} is missing."
-            elif file_digest(path) != digest:
-                yield f"Case {case_id}: {path} does not match its hash."
+        raise InputError(f"{root} is neither empty nor a backup. Back up into a new folder.")
+    folder.make()
+    with folder.workspace() as scratch, opened(folder, scratch) as earlier, site.session() as db:
+        known = {*db.scalars(select(Case.id)), *db.scalars(select(AuditEvent.case_id).filter_by(action="deleted"))}
+        with earlier.connect() as connection:
+            other_cases = set(connection.scalars(select(Case.id))) - known
+            other_people = set(connection.scalars(select(User.key))) - set(db.scalars(select(User.key)))
+    if other_cases or other_people:
+        raise InputError(f"{root} holds cases or accounts that this site does not. Back up into a new folder.")
 
 
-def _copy_original(source: DataFolder, target: DataFolder, digest: str) -> None:
-    staged = target.scratch / digest
-    with source.original(digest).open("rb") as original, staged.open("wb") as file:
-        shutil.copyfileobj(original, file)
-        file.flush()
-        os.fsync(file.fileno())
-    target.keep(staged, digest)
-
-
-def _copy_rows(source: Engine, target: Engine) -> None:
-    with source.connect() as reading, target.begin() as writing:
-        snapshot = "BEGIN" if source.dialect.name == "sqlite" else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        reading.exec_driver_sql(snapshot)
-        writing.execute(delete(Lock))
-        for table in Base.metadata.sorted_tables:
-            for rows in reading.execute(select(table).execution_options(yield_per=200)).mappings().partitions():
-                writing.execute(table.insert(), [dict(row) for row in rows])
-            if target.dialect.name == "postgresql" and "id" in table.c and isinstance(table.c.id.type, Integer):
-                writing.execute(
-                    select(func.setval(func.pg_get_serial_sequence(table.name, "id"), func.max(table.c.id)))
-                )
+def _copy_originals(site: Site, folder: DataFolder, copy: Engine) -> Copied:
+    held, copied, problems = originals(copy), 0, []
+    with copy.begin() as connection, site.session() as db:
+        for digest in progress(list(held), "Copying images"):
+            if folder.fault(digest):
+                fault = copy_original(site.folder, folder, digest)
+                copied += not fault
+            else:
+                fault = site.folder.fault(digest)
+                fault = fault and f"{fault}, though this backup has a sound copy"
+            if fault and custody.unused(db, [digest]):  # It was deleted or replaced during the backup.
+                gone = set(held[digest]) - set(db.scalars(select(Case.id).where(Case.id.in_(held[digest]))))
+                connection.execute(delete(Case).where(Case.id.in_(gone)))
+                fault = "" if gone else "was replaced during the backup"
+            if fault:
+                problems.append(describe(site.folder, digest, held[digest], fault))
+        return Copied(connection.scalar(select(func.count(Case.id))) or 0, copied, problems)

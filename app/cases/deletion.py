@@ -1,16 +1,14 @@
 """Deleting a case."""
 
-from collections.abc import Iterable
-
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases import disclosure
+from app.cases import custody
 from app.errors import Forbidden
 from app.site import Site
 from app.store.database import take_turn
-from app.store.tables import Case, Image, User
+from app.store.tables import Case, User
 
 
 def may_delete(case: Case, reader: User) -> bool:
@@ -36,17 +34,11 @@ def remove(site: Site, db: Session, case: Case, reader: User) -> None:
             "Only an administrator can delete a case that has a signed or blind read, or someone else's upload or work."
         )
     digests = [image.digest for image in case.images]
-    audit.record(db, reader, "deleted", case.id)
-    db.execute(delete(Case).filter_by(id=case.id))
-    db.commit()
-    forget_unused(site, db, digests)
-
-
-def forget_unused(site: Site, db: Session, digests: Iterable[str]) -> None:
-    """Delete the files that no case holds any more."""
-    take_turn(db)
-    for digest in digests:
-        if db.scalar(select(Image.id).filter_by(digest=digest).limit(1)) is None:
-            site.folder.forget(digest)
-            disclosure.forget(db, digest)
-    db.commit()
+    for digest in digests if site.room.full else []:  # This makes room to write the deletion.
+        site.folder.uncache(digest)
+    with custody.accounting(site, db) as note:
+        note(digests)
+        audit.record(db, reader, "deleted", case.id)
+        db.execute(delete(Case).filter_by(id=case.id))
+        db.commit()
+    custody.forget_rows(site)

@@ -5,15 +5,16 @@ import time
 import cv2
 import numpy as np
 
-from app.errors import NotFound, NotReady
+from app.cases.redaction import shareable
+from app.errors import DiskFull, NotFound, NotReady
 from app.jobs import queue
 from app.site import Site
-from app.store.facts import Display
+from app.store.facts import Display, Redaction
 from app.store.pixels import Pixels, load_pixels
 from app.store.tables import Image
-from ml.arrays import Floats, Integers, Mask
+from ml.arrays import Floats, Integers
 from ml.explain.colours import blended, coloured
-from ml.images.geometry import fill_polygon, fit_within
+from ml.images.geometry import fit_within
 from ml.results import Finding
 from ml.similar.pictures import cut_square, picture
 
@@ -26,6 +27,8 @@ def pixels_of(site: Site, image: Image) -> Pixels:
         raise NotFound(image.error or "This view has not been decoded yet.")
     if pixels := load_pixels(site.folder, image.digest):
         return pixels
+    if site.room.low:
+        raise DiskFull
     with site.session.begin() as db:
         if not queue.holds(db, "pixels", image):
             queue.add(db, "pixels", db.get_one(Image, image.id))
@@ -37,17 +40,11 @@ def pixels_of(site: Site, image: Image) -> Pixels:
     raise NotReady("The worker has not decoded this view yet. Try again in a moment.")
 
 
-def breast_region(pixels: Pixels, display: Display, size: tuple[int, int]) -> Mask:
-    """Most burnt-in labels lie outside it. Empty for an image in which no breast was found."""
-    if display.breast is None:
-        return np.zeros(size[::-1], bool)
-    return fill_polygon(np.array(display.breast) * size / pixels.size, size)
-
-
-def finding_picture(pixels: Pixels, display: Display, finding: Finding) -> Integers:
+def finding_picture(pixels: Pixels, display: Display, finding: Finding, redaction: Redaction | None = None) -> Integers:
     """The breast alone, and not flipped."""
     size = fit_within(pixels.size, 768)
-    inside = cut_square(breast_region(pixels, display, size), finding.square, size[0] / pixels.size[0]) > 0.5
+    region = shareable(pixels.size, display, redaction or Redaction(), size)
+    inside = cut_square(region, finding.square, size[0] / pixels.size[0]) > 0.5
     return np.asarray(picture(pixels.values, pixels.tables[0], finding.square) * inside)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import DataDir, Dataset, Model, Split, open_site
+from app.cli.options import ACTOR, DataDir, Dataset, Model, Split, open_site
 
 datasets = typer.Typer(help="Work with dataset folders and the atlas's pictures.", no_args_is_help=True)
 
@@ -20,7 +20,6 @@ def teach(
     model: Model = None,
 ) -> None:
     """Import a dataset folder as a teaching set of shuffled blind cases."""
-    from app.cli.accounts import ACTOR
     from app.teaching.sets import import_set
 
     site = open_site(data_dir=data_dir, model=model)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ml.errors import InputError
-
 if TYPE_CHECKING:
-    from app.site import Site
+    from app.site import Create, Site
 
+ACTOR = "(command line)"
 DataDir = Annotated[Path | None, typer.Option(help="The data folder. [default: data]")]
 Model = Annotated[
     Path | None, typer.Option(envvar="MAMMOLENS_MODEL", help="A bundle to use in place of the shipped model.")
@@ -23,16 +22,13 @@ Split = Annotated[str, typer.Option(help="train, val, test or all.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout.")]
 
 
-def open_site(*, existing: bool = False, **flags: Any) -> Site:
+def open_site(create: Create = "never", **flags: Any) -> Site:
     from app.logs import start_logging
     from app.settings import settings_from
     from app.site import Site
 
     start_logging()
-    settings = settings_from(**flags)
-    if existing and not (settings.data_dir / "originals").is_dir():
-        raise InputError(f"{settings.data_dir} is not a MammoLens data folder. Check --data-dir.")
-    return Site(settings)
+    return Site(settings_from(**flags), create)
 
 
 def show(result: dict[str, Any], *, as_json: bool) -> None:

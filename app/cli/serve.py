@@ -34,6 +34,7 @@ def serve(
     from app.web.server import run
 
     site = open_site(
+        "if new",
         host=host,
         port=port,
         data_dir=data_dir,

@@ -17,6 +17,9 @@ def case_json(case: CaseView) -> Json:
         **case.model_dump(include={"id", "status", "patient_id", "study_date", "synthetic", "skipped", "breasts"}),
         "held": case.held or None,
         "withheld": case.withheld,
+        "complete": case.complete,
+        "missing": case.missing(),
+        "corrections": list(case.corrections.values()),
         "images": [_image(view) for view in case.views],
         "reads": [
             {**read.model_dump(include=READ_FIELDS), "signed": bool(read.signed), "outdated": read.outdated}

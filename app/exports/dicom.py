@@ -28,7 +28,7 @@ def dicom_objects(site: Site, db: Session, reported: Reported) -> dict[str, byte
     if not images:
         raise Conflict("DICOM export needs a study that arrived as DICOM and has a score.")
     pdf = report_pdf(site, db, reported)
-    sources = {image.id: dicom_common.source_header(site, image) for image in images}
+    sources = {image.id: dicom_common.source_header(site, image, case) for image in images}
     objects = {
         "findings": dicom_sr.structured_report(case, sources),
         "report": dicom_captures.encapsulated(pdf, list(sources.values())),
@@ -38,7 +38,7 @@ def dicom_objects(site: Site, db: Session, reported: Reported) -> dict[str, byte
         view, drawn = case.view(key), [roi for roi in case.rois if roi.image_id == key]
         if drawn or (view.output and view.output.findings):
             objects[f"outlines-{key}"] = dicom_segmentation.segmentation(source, view, drawn)
-        for method, capture in dicom_captures.captures(site, db, source, view, series, numbers):
+        for method, capture in dicom_captures.captures(site, db, source, case, view, series, numbers):
             objects[f"{method}-{key}"] = capture
     return {f"{name}.dcm": _encoded(dicom_common.as_research(dataset)) for name, dataset in objects.items()}
 

@@ -13,8 +13,9 @@ from app.cases.pictures import pixels_of
 from app.cases.results import shown_maps
 from app.exports.dicom_common import EQUIPMENT, RESEARCH, new_instance, new_series, references
 from app.site import Site
-from app.store.case_view import View
+from app.store.case_view import CaseView, View
 from app.store.tables import Image
+from app.wording import listed
 from ml.arrays import Integers
 from ml.explain.colours import blended, coloured
 from ml.explain.overlays import METHODS
@@ -24,7 +25,7 @@ CAPTURE_SIDE = 1280
 
 
 def captures(
-    site: Site, db: Session, source: Dataset, view: View, series: dict[str, Any], numbers: Iterator[int]
+    site: Site, db: Session, source: Dataset, case: CaseView, view: View, series: dict[str, Any], numbers: Iterator[int]
 ) -> Iterator[tuple[str, Dataset]]:
     """One for each method."""
     assert view.output
@@ -33,12 +34,15 @@ def captures(
     for method, values in shown_maps(db, view.output).items():
         if method in METHODS:
             picture = blended(grey, coloured(resize(values, size), view.output.facts.thresholds[method]))
-            yield method, _capture(source, view, picture, METHODS[method], series | new_instance(next(numbers)))
+            lines = [f"{view.side} {view.view} {METHODS[method]}, {RESEARCH}".strip()]
+            if missing := case.missing(named=False):
+                lines.append(f"INCOMPLETE: {listed(*missing)}")
+            yield method, _capture(source, view, picture, lines, series | new_instance(next(numbers)))
 
 
-def _capture(source: Dataset, view: View, picture: Integers, name: str, identity: dict[str, Any]) -> Dataset:
-    caption = f"{view.side} {view.view} {name}, {RESEARCH}".strip()
-    cv2.putText(picture, caption, (12, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 200, 87), 2, cv2.LINE_AA)
+def _capture(source: Dataset, view: View, picture: Integers, lines: list[str], identity: dict[str, Any]) -> Dataset:
+    for number, line in enumerate(lines, 1):
+        cv2.putText(picture, line, (12, 28 * number), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 200, 87), 2, cv2.LINE_AA)
     dataset: Dataset = sc.SCImage.from_ref_dataset(
         source,
         picture,
@@ -51,7 +55,7 @@ def _capture(source: Dataset, view: View, picture: Integers, name: str, identity
     )
     dataset.PatientOrientation = source.get("PatientOrientation")
     dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", view.side or "U"
-    dataset.SourceImageSequence, dataset.ImageComments = references([source]), caption
+    dataset.SourceImageSequence, dataset.ImageComments = references([source]), ". ".join(lines)
     return dataset
 
 

@@ -14,6 +14,7 @@ from pydicom.valuerep import DA, TM
 
 from app.errors import Conflict
 from app.site import Site
+from app.store.case_view import CaseView
 from app.store.tables import Image
 from ml.images.dicom import open_dicom
 
@@ -44,12 +45,19 @@ def own_code(value: str, meaning: str) -> Code:
     return Code(value, "99MAMMOLENS", meaning)
 
 
-def source_header(site: Site, image: Image) -> Dataset:
+def source_header(site: Site, image: Image, case: CaseView) -> Dataset:
+    """As stored, but with the patient as a reader has corrected them."""
+    if fault := site.folder.fault(image.digest):
+        raise Conflict(f"The original of {image.label} {fault}. Send that file again to repair it.")
     source = open_dicom(site.folder.original(image.digest), image.name, pixels=False)
     if missing := [keyword for keyword in ("SOPClassUID", "SeriesInstanceUID") if not source.get(keyword)]:
         raise Conflict(f"{image.name} has no {missing[0]}, so no DICOM object can refer to it.")
     source.decode()
     source.SpecificCharacterSet = "ISO_IR 192"
+    if case.corrected_name:
+        source.PatientName = case.corrected_name
+    if case.patient_id != image.header.patient_id:
+        source.PatientID = case.patient_id
     for keyword in MAY_BE_EMPTY:
         source.setdefault(keyword, None)
     # Anonymisers leave values such as 00000000, which highdicom refuses to copy.

@@ -20,11 +20,16 @@ SIDES = {"R": codes.SCT.Right, "L": codes.SCT.Left}
 
 def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset:
     """`sources` are the headers of the views that have a score, by their ids."""
+    incomplete = [
+        sr.QualitativeEvaluation(own_code("INCOMPLETE", "Study incomplete"), own_code("NOSCORE", words))
+        for words in case.missing(named=False)
+    ]
     groups: list[sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations] = [
         sr.MeasurementsAndQualitativeEvaluations(
             _tracking(f"{SIDE_WORDS[breast.side]} breast"),
             finding_sites=[sr.FindingSite(codes.SCT.Breast, SIDES[breast.side])],
             measurements=[_score(breast.score)],
+            qualitative_evaluations=incomplete,
         )
         for breast in case.breasts
     ]
@@ -39,7 +44,7 @@ def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset
             sr.MeasurementsAndQualitativeEvaluations(
                 _tracking("Whole view"),
                 measurements=[_score(output.score)],
-                qualitative_evaluations=not_assessed,
+                qualitative_evaluations=[*incomplete, *not_assessed],
                 source_images=[sr.SourceImageForMeasurementGroup.from_source_image(source)],
                 algorithm_id=sr.AlgorithmIdentification("MammoLens", output.bundle, [NOTICE]),
             )
@@ -50,7 +55,11 @@ def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset
     )
     content = sr.MeasurementReport(sr.ObservationContext(observer_device_context=device), MAMMOGRAPHY, groups)
     return sr.ComprehensiveSR(
-        list(sources.values()), content, **new_series(901, "MammoLens findings"), **new_instance(), **EQUIPMENT
+        list(sources.values()),
+        content,
+        **new_series(901, "MammoLens findings" if case.complete else "MammoLens findings, INCOMPLETE STUDY"),
+        **new_instance(),
+        **EQUIPMENT,
     )
 
 

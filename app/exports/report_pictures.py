@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from app.cases import pictures
+from app.cases import pictures, redaction
 from app.cases.results import shown_maps
 from app.review.snapshots import known_picture
 from app.site import Site
@@ -19,23 +19,37 @@ VIEW_SIDE = 900
 
 
 class Pictures:
-    """Each method returns the names of the files that it wrote."""
+    """Each `of_` method returns the names of the files that it wrote."""
 
     def __init__(self, site: Site, db: Session, folder: Path, *, anonymous: bool) -> None:
         self.site, self.db, self.folder, self.anonymous = site, db, folder, anonymous
         self.count = 0
+        self._left_out: dict[int, bool] = {}
+
+    def left_out(self, view: View) -> bool:
+        """Whether a view's pictures could name the patient in a report that must not."""
+        if not (self.anonymous and view.display.breast):
+            return False
+        if view.id not in self._left_out:
+            image = self._image(view)
+            grey = self._pixels(view).region(Box(0, 0, *view.size), redaction.inspection_size(image))
+            self._left_out[view.id] = redaction.may_name_patient(self.site, image, grey)
+        return self._left_out[view.id]
 
     def of_view(self, view: View) -> str:
         pixels, size = self._pixels(view), fit_within(view.size, VIEW_SIDE)
         grey = pixels.region(Box(0, 0, *view.size), size)
         if self.anonymous:
-            grey = grey * pictures.breast_region(pixels, view.display, size)
+            grey = grey * redaction.shareable(view.size, view.display, self._image(view).redaction, size)
         return self._hung(grey, view)
 
     def of_mark(self, view: View, mark: Mark) -> dict[str, str]:
         """The finding alone, then under each overlay, by caption."""
         assert view.output and mark.finding
-        grey = pictures.finding_picture(self._pixels(view), view.display, mark.finding)
+        if self.left_out(view):
+            return {}
+        masks = self._image(view).redaction if self.anonymous else None
+        grey = pictures.finding_picture(self._pixels(view), view.display, mark.finding, masks)
         panels, maps = {"Image": grey}, shown_maps(self.db, view.output, mark)
         for method, name in METHODS.items():
             if method in maps:
@@ -46,8 +60,11 @@ class Pictures:
     def of_known_case(self, name: str) -> str:
         return self._save(known_picture(self.site, self.db, name))
 
+    def _image(self, view: View) -> Image:
+        return self.db.get_one(Image, view.id)
+
     def _pixels(self, view: View) -> Pixels:
-        return pictures.pixels_of(self.site, self.db.get_one(Image, view.id))
+        return pictures.pixels_of(self.site, self._image(view))
 
     def _hung(self, picture: Integers, view: View) -> str:
         return self._save(pictures.jpeg(picture[:, ::-1] if view.flipped else picture))

@@ -36,13 +36,16 @@ class Section:
                     "name": SIDE_WORDS[breast.side],
                     "score": figure(breast.score),
                     "band": breast.band,
-                    "views": counted(breast.views, "view"),
+                    "views": counted(breast.views, "view")
+                    + (f" of {breast.views + breast.missing}" if breast.missing else ""),
                 }
                 for breast in case.breasts
             ],
             "not_assessed": listed(*case.not_assessed),
             "models": listed(*sorted({output.bundle for output in case.outputs})),
-            "views": [self._view(view) for view in self.views if view.display.looks],
+            "views": [
+                self._view(view) for view in self.views if view.display.looks and not self.pictures.left_out(view)
+            ],
             "findings": [self._finding(mark) for mark in case.marks if mark.finding],
             "rois": [self._roi(roi) for roi in case.rois],
             "changed_blind_rois": [self._roi(roi) for roi in case.changed_blind_rois],
@@ -66,21 +69,30 @@ class Section:
 
     def _warnings(self) -> list[str]:
         warnings = ["Synthetic sample: a generated phantom, not a patient."] if self.case.synthetic else []
+        if missing := self.case.missing(named=not self.anonymous):
+            warnings.append(f"This case is incomplete: {listed(*missing)}. Its scores may miss a cancer.")
+        if self.case.corrections:
+            sent = (
+                "An image was sent again with other details."
+                if self.anonymous
+                else " ".join(self.case.corrections.values())
+            )
+            warnings.append(f"{sent} That has not been decided.")
         if self.case.held:
             warnings.append(self.case.held)
         for view in self.views:
             if view.cautions:
                 warnings.append(f"{self._label(view)}: outside the training data ({listed(*view.cautions)}).")
-            if view.error and not view.superseded:
-                warnings.append(f"{self._label(view)} has no score." if self.anonymous else view.error)
+            if view.error and not (view.superseded or self.anonymous):
+                warnings.append(view.error)
+            if self.pictures.left_out(view):
+                warnings.append(f"{view.position} is not pictured, because text is or may be burnt in over the breast.")
             if view.withheld and self.case.outputs:
                 warnings.append(f"{self._label(view)} arrived late. Its score is withheld until it is read blind.")
         return warnings
 
     def _label(self, view: View) -> str:
-        if self.anonymous:
-            return f"{view.side} {view.view}".strip() or "View"
-        return view.label
+        return view.position if self.anonymous else view.label
 
     def _person(self, name: str) -> str:
         return self.aliases.setdefault(name, f"Reader {len(self.aliases) + 1}") if self.anonymous else name

@@ -1,15 +1,16 @@
-"""Files staged images under cases. Images join a case only when their identifiers agree."""
+"""Files an upload's images under cases."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
 
-import numpy as np
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases import deletion, disclosure, history, related, summary, truth
+from app.cases import completeness, corrections, custody, disclosure, history, related, summary, truth
+from app.errors import DiskFull
+from app.intake.placing import Placer
+from app.intake.resends import Relation, Resends
 from app.intake.sources import Source
 from app.intake.staging import LeftOut, Staged, stage
 from app.jobs import queue
@@ -17,13 +18,9 @@ from app.site import Site
 from app.store.case_view import Stage
 from app.store.database import take_turn
 from app.store.tables import Case, Image, User
-from ml.errors import InputError
-from ml.images.decoder import Decoder
-from ml.images.dicom import encoded_pixels
-from ml.images.naming import study_name
+from ml.images.dicom import open_dicom
 
-REUSED_IDENTIFIER = "An image here has the identifier of one in another case, but other pixels."
-TWO_PATIENTS = "Another case has this study's identifier, but another patient."
+MAX_SKIPPED = 50
 
 
 @dataclass(slots=True)
@@ -31,7 +28,7 @@ class Receipt:
     cases: list[Case] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """What the sender should know about files that were stored."""
+    """What the sender should know about files that were used."""
 
     @property
     def complaint(self) -> str:
@@ -49,54 +46,29 @@ def receive(
     one_study: bool = False,
 ) -> Receipt:
     """Store what can be stored and queue it. Once this returns, it is all safely on disk."""
-    with site.folder.workspace() as folder:
-        staging = stage(sources, folder)
-        receipt = Receipt(left_out=staging.left_out)
-        plain: dict[str, Case] = {}
-        new_cases: list[Case] = []
-        for_disk = []
+    if site.room.low:
+        raise DiskFull
+    with site.folder.workspace() as folder, custody.accounting(site, db) as note:
+        staging, resends = stage(sources, folder), Resends(site, db)
+        note([file.digest for file in staging.files])
+        placer = Placer(db, staging.files, one_study=one_study)
+        upload = _Upload(site, db, sender, placer, note, blind, Receipt(left_out=staging.left_out))
+        rotten = {
+            file.digest for file in staging.files if related.holding(db, file.digest) and site.folder.fault(file.digest)
+        }
+        # These go first, so that the rest of a plain study follows them to its case.
+        files = sorted(staging.files, key=lambda file: file.digest not in rotten and resends.earlier(file) is None)
         take_turn(db)
-        try:
-            for file in staging.files:
-                case, is_new = _place(site, db, file, plain, "" if one_study else study_name(file.name))
-                if case not in db:
-                    case.blind = blind or site.settings.blind
-                    case.uploader_id = sender.id if isinstance(sender, User) else None
-                    new_cases.append(case)
-                if is_new:
-                    if copies := related.holding(db, file.digest):
-                        receipt.notes.append(f"{file.name} is already in another case. It is now in both.")
-                    if case in new_cases and any(copy.blind for copy in copies):
-                        case.blind = True  # An open copy would give a blind case's answer away.
-                    for_disk.append(file.digest)
-                    add_image(site, db, case, file, sender)
-                else:
-                    receipt.left_out.append(LeftOut(file.name, f"{file.name} is already stored.", harmless=True))
-                if case not in receipt.cases:
-                    receipt.cases.append(case)
-            for case in receipt.cases:
-                if len(receipt.cases) == 1:  # With several cases, a file's name may be another patient's.
-                    case.skipped = list(dict.fromkeys([*case.skipped, *(file.error for file in receipt.left_out)]))[
-                        -50:
-                    ]
-                summary.refresh(db, case)
-                if isinstance(sender, User) and (blind or (case in new_cases and case.blind)):
-                    receipt.notes += _read_blind(db, case, sender)
-                audit.record(db, sender, "uploaded", case.id)
-            db.commit()
-        except BaseException:
-            db.rollback()
-            deletion.forget_unused(site, db, for_disk)
-            raise
-    return receipt
-
-
-def _read_blind(db: Session, case: Case, reader: User) -> list[str]:
-    """For this reader alone, so that a case that is already open stays open to the others."""
-    disclosure.begin(db, reader, Case.id == case.id, Stage.UNAIDED)
-    if Stage.UNAIDED in disclosure.shown(db, case, reader).image_stages.values():
-        return []
-    return [f"You have already been shown the model's output for {case.label}, so you can't read it blind."]
+        for file in files:
+            if file.digest in rotten and related.holding(db, file.digest):
+                upload.restore(file)
+            elif earlier := resends.earlier(file):
+                upload.resend(file, *earlier)
+            else:
+                upload.add(file)
+        upload.finish()
+        db.commit()
+    return upload.receipt
 
 
 def add_image(site: Site, db: Session, case: Case, file: Staged, sender: User | str) -> Image:
@@ -106,7 +78,7 @@ def add_image(site: Site, db: Session, case: Case, file: Staged, sender: User | 
         case=case,
         digest=file.digest,
         instance_uid=header.instance_uid,
-        name=PurePosixPath(file.name).name,
+        name=file.base_name,
         side=header.side,
         view=header.view,
         width=file.size[0],
@@ -119,59 +91,111 @@ def add_image(site: Site, db: Session, case: Case, file: Staged, sender: User | 
     db.expire(case, ["images"])
     truth.inherit(image)
     disclosure.withhold_new(db, image)
+    completeness.note_arrival(db, image)
     history.note(db, case, sender, "upload", f"Added {image.label}")
     return image
 
 
-def _place(site: Site, db: Session, file: Staged, plain: dict[str, Case], name: str) -> tuple[Case, bool]:
-    """The case that a file belongs to, and whether the file is new to it."""
-    header = file.header
-    patient = {"patient_id": header.patient_id, "patient_name": header.patient_name, "issuer": header.issuer}
-    held = ""
-    if header.instance_uid:
-        for twin in db.scalars(select(Image).filter_by(instance_uid=header.instance_uid)):
-            same_study = all(
-                getattr(twin.header, key) == getattr(header, key) for key in ("patient_id", "issuer", "study_uid")
-            )
-            if twin.digest == file.digest or (
-                same_study and _same_pixels(site.folder.original(twin.digest), file.path)
-            ):
-                return twin.case, False
-            held = REUSED_IDENTIFIER if same_study or twin.header.study_uid != header.study_uid else held
-    if header.study_uid:
-        siblings = db.scalars(
-            select(Case).filter_by(study_uid=header.study_uid, teaching_set="").order_by(Case.created)
-        ).all()
-        own = [case for case in siblings if _same_patient(case, file)]
-        for case in own:
-            clash = any(image.instance_uid == header.instance_uid for image in case.images if image.instance_uid)
-            if not clash and (case.held == REUSED_IDENTIFIER) == bool(held):
-                return case, all(image.digest != file.digest for image in case.images)
-        held = held or (TWO_PATIENTS if siblings and not own else "")
-        case = Case(**patient, study_uid=header.study_uid, study_date=header.study_date, held=held)
-        case.title = "" if header.patient_id else name or file.name
-        return case, True
-    key = repr((patient, header.study_date, "" if header.patient_id and header.study_date else name))
-    if key not in plain:
-        title = name or "/".join(PurePosixPath(file.name).parent.parts) or "Uploaded study"
-        plain[key] = Case(**patient, study_date=header.study_date, title=title, held=held)
-    stored = db.scalar(select(Image.id).filter_by(case_id=plain[key].id or "", digest=file.digest))
-    return plain[key], stored is None
+@dataclass(slots=True)
+class _Upload:
+    site: Site
+    db: Session
+    sender: User | str
+    placer: Placer
+    note: Callable[[Collection[str]], None]
+    blind: bool
+    receipt: Receipt
+    new_cases: list[Case] = field(default_factory=list)
 
+    def add(self, file: Staged) -> None:
+        case = self.placer.case_for(file)
+        if case not in self.db:
+            case.blind = self.blind or self.site.settings.blind
+            case.uploader_id = self.sender.id if isinstance(self.sender, User) else None
+            self.new_cases.append(case)
+        elif same := next((image for image in case.images if image.digest == file.digest), None):
+            return self.resend(file, same, Relation.SAME_PIXELS)
+        elif not case.study_uid and case not in self.new_cases:
+            for image in case.images:
+                if image.name == file.base_name and image.status == "failed" and not image.display.looks:
+                    return self.resend(file, image, Relation.GOOD_COPY)
+        if copies := self.db.scalars(select(Image).filter_by(digest=file.digest)).all():
+            self.receipt.notes.append(f"{file.name} is already in another case. It is now in both.")
+        for copy in copies:
+            if copy.case.blind and case in self.new_cases:
+                case.blind = True  # An open copy would give a blind case's answer away.
+            if not copy.case.teaching_set:
+                self._correct(copy, file)
+        add_image(self.site, self.db, case, file, self.sender)
+        self._reached(case, file)
 
-def _same_patient(case: Case, file: Staged) -> bool:
-    """By what the case's first image says, which no one can have edited."""
-    first, header = case.images[0].header, file.header
-    names = {first.patient_name.casefold(), header.patient_name.casefold()}
-    return (first.patient_id, first.issuer) == (header.patient_id, header.issuer) and len(names) == 1
+    def resend(self, file: Staged, image: Image, relation: Relation) -> None:
+        case = image.case
+        if relation == Relation.GOOD_COPY:
+            self._replace(image, file)
+        elif relation == Relation.BAD_COPY:
+            error = f"{file.name} is a damaged copy of an image that is already stored."
+            self.receipt.left_out.append(LeftOut(file.name, error, harmless=False))
+        elif case in self.new_cases or not self._correct(image, file):
+            self.receipt.left_out.append(LeftOut(file.name, f"{file.name} is already stored.", harmless=True))
+        self._reached(case, file)
 
+    def restore(self, file: Staged) -> None:
+        """Put back an original that has been damaged or lost since it was stored."""
+        self.site.folder.keep(file.path, file.digest)
+        for image in self.db.scalars(select(Image).filter_by(digest=file.digest)).all():
+            if image.status == "failed":
+                image.status, image.error = "queued", ""
+                queue.start_again(self.db, image)
+            self._repaired(image, file)
+            self._reached(image.case, file)
 
-def _same_pixels(first: Path, second: Path) -> bool:
-    """A PACS may send an image again with another header, or in another lossless syntax."""
-    try:
-        if encoded_pixels(first) == encoded_pixels(second):
-            return True
-        with Decoder() as decoder:
-            return np.array_equal(decoder.read(first).values, decoder.read(second).values)
-    except InputError:
-        return False
+    def finish(self) -> None:
+        cases, left_out = self.receipt.cases, self.receipt.left_out
+        for file in left_out:
+            if file.lost:
+                completeness.note_lost(self.db, cases, file.file, file.error)
+        for case in cases:
+            if len(cases) == 1:  # With several cases, a file's name may be another patient's.
+                case.skipped = list(dict.fromkeys([*case.skipped, *(file.error for file in left_out)]))[-MAX_SKIPPED:]
+            summary.refresh(self.db, case)
+            if isinstance(self.sender, User) and (self.blind or (case in self.new_cases and case.blind)):
+                self._read_blind(case, self.sender)
+            audit.record(self.db, self.sender, "uploaded", case.id)
+
+    def _reached(self, case: Case, file: Staged) -> None:
+        if not case.teaching_set:
+            self.placer.keep_together(file, case)
+        if case not in self.receipt.cases:
+            self.receipt.cases.append(case)
+
+    def _replace(self, damaged: Image, file: Staged) -> None:
+        """It was never decoded, so it has no results or ROIs to lose."""
+        case, side, view, known = damaged.case, damaged.side, damaged.view, damaged.truth
+        corrected = (side, view) != (damaged.header.side, damaged.header.view)
+        self.note([damaged.digest])
+        image = add_image(self.site, self.db, case, file, self.sender)
+        if corrected:
+            image.side, image.view = side, view
+        image.truth = known if image.side == side else None
+        self.db.execute(delete(Image).filter_by(id=damaged.id))
+        self.db.expire(case, ["images"])
+        self._repaired(image, file)
+
+    def _repaired(self, image: Image, file: Staged) -> None:
+        history.note(self.db, image.case, self.sender, "upload", f"Repaired {image.label} with a good copy")
+        self.receipt.notes.append(f"{file.name} has replaced a damaged or missing copy.")
+
+    def _correct(self, image: Image, file: Staged) -> bool:
+        named = image.case.study_uid and file.header.patient_name
+        name = str(open_dicom(file.path, file.name, pixels=False).PatientName) if named else ""
+        if differences := corrections.propose(self.db, image, file.header, name, self.sender):
+            self.receipt.notes.append(f"{file.name} is stored, and was sent again {differences}. Decide in its case.")
+        return bool(differences)
+
+    def _read_blind(self, case: Case, reader: User) -> None:
+        """For this reader alone, so that a case that is already open stays open to the others."""
+        disclosure.begin(self.db, reader, Case.id == case.id, Stage.UNAIDED)
+        if Stage.UNAIDED not in disclosure.shown(self.db, case, reader).image_stages.values():
+            seen = f"You have already been shown the model's output for {case.label}, so you can't read it blind."
+            self.receipt.notes.append(seen)

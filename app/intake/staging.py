@@ -4,13 +4,15 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from app.fields import storable
 from app.intake.sources import Source, expanded
-from ml.errors import InputError, NoImage
+from ml.errors import InputError, NoImage, Unrecognised, Volume
 from ml.images.mammogram import Header
 from ml.images.read import probe_image
+
+IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,10 @@ class Staged:
     header: Header
     size: tuple[int, int]
 
+    @property
+    def base_name(self) -> str:
+        return PurePosixPath(self.name).name
+
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
@@ -28,6 +34,8 @@ class LeftOut:
     error: str
     harmless: bool
     """True for what was never meant to be an image, such as a disc's viewer, and for a copy."""
+    lost: bool = False
+    """Whether it may have been one of a study's views."""
 
 
 @dataclass(slots=True)
@@ -45,8 +53,16 @@ def stage(sources: Iterable[Source], folder: Path) -> Staging:
             staging.files.append(Staged(name, path, digest, *probe_image(path, name)))
         except InputError as error:
             path.unlink(missing_ok=True)
-            staging.left_out.append(LeftOut(name, storable(str(error)), isinstance(error, NoImage)))
+            staging.left_out.append(_left_out(name, error))
     return staging
+
+
+def _left_out(name: str, error: InputError) -> LeftOut:
+    path = PurePosixPath(name)
+    # macOS keeps a file's attributes beside it, under the same name after "._".
+    named_as_image = path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
+    harmless = isinstance(error, NoImage) and not (isinstance(error, Unrecognised) and named_as_image)
+    return LeftOut(name, storable(str(error)), harmless, lost=not harmless and not isinstance(error, Volume))
 
 
 def _copy(source: Source, path: Path) -> str:

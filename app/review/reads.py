@@ -39,7 +39,7 @@ def stamp(case: CaseView) -> str:
 
 def on_screen(case: CaseView) -> str:
     views = [(view.id, view.side, view.view, view.output and view.output.result_ids[0]) for view in case.views]
-    facts = case.label, case.patient_id, case.study_date, case.stage, views
+    facts = case.label, case.patient_id, case.study_date, case.stage, views, case.lost, case.corrections
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

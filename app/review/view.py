@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from app.atlas import similar
 from app.atlas.site_atlas import atlas_for
-from app.cases import disclosure
+from app.cases import corrections, disclosure
 from app.cases.outlines import polygon
 from app.cases.results import current_results
 from app.errors import NotFound
@@ -62,6 +62,9 @@ def case_view(db: Session, case: Case, reader: User) -> CaseView:
             if read.author_id == reader.id or (all_shown and read.signed)
         ],
         truths=_truths(case) if all_shown else [],
+        lost=[file.message for file in case.lost_files],
+        corrections={one.id: corrections.words(one) for one in case.corrections},
+        corrected_name=case.corrected_name,
     )
 
 
@@ -129,6 +132,7 @@ def _view(image: Image, shown: disclosure.Shown, output: Output | None) -> View:
         superseded=image.superseded,
         withheld=shown.image_stages[image.id] == Stage.UNAIDED,
         output=output,
+        masks=image.redaction.masks,
     )
 
 

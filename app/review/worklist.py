@@ -8,10 +8,12 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_
 from sqlalchemy.orm import Session, selectinload
 
-from app.cases import disclosure
+from app.access import audit
+from app.cases import completeness, disclosure
 from app.fields import Line, Page
 from app.store.case_view import PENDING, Stage
-from app.store.tables import Case, Read, User
+from app.store.tables import Case, Correction, Image, Read, User
+from app.wording import missing_views
 
 PAGE_SIZE = 25
 SIGNED = Read.signed.is_not(None)
@@ -20,7 +22,7 @@ CURRENT = Read.views_key == Case.views_key
 
 class Search(BaseModel):
     text: Line = ""
-    status: Literal["", "unread", "signed", "analysing", "failed", "held"] = ""
+    status: Literal["", "unread", "signed", "analysing", "failed", "incomplete", "corrected", "held"] = ""
     sort: Literal["newest", "score"] = "newest"
     teaching_set: Line = ""
     page: Page = 1
@@ -32,6 +34,8 @@ class Entry:
     revealed: bool
     status: str
     read: Literal["", "read", "signed", "outdated"]
+    complete: bool
+    missing: list[str]
 
     @property
     def score(self) -> float | None:
@@ -49,9 +53,11 @@ def search(db: Session, reader: User, query: Search) -> tuple[list[Entry], bool]
         "signed": _has_read(SIGNED, CURRENT),
         "analysing": Case.status.in_(PENDING) & disclosure.status_for(reader).in_(PENDING),
         "failed": Case.status == "failed",
+        "incomplete": completeness.lacks(completeness.GAVE_UP),
+        "corrected": exists().where(Correction.case_id == Case.id),
         "held": Case.held != "",
     }
-    chosen = _in_set(query.teaching_set).options(selectinload(Case.images))
+    chosen = _in_set(query.teaching_set).options(selectinload(Case.images), selectinload(Case.corrections))
     chosen = chosen.where(*(Case.search_text.contains(word, autoescape=True) for word in query.text.casefold().split()))
     if query.status:
         chosen = chosen.where(filters[query.status])
@@ -70,7 +76,7 @@ def search(db: Session, reader: User, query: Search) -> tuple[list[Entry], bool]
 
 
 def entries(db: Session, reader: User, cases: Sequence[Case]) -> list[Entry]:
-    """A score in a list is disclosed as much as one in the reading room, so it is recorded."""
+    """Pass them to `record_shown` before they are shown."""
     listed, mine = Case.id.in_([one.id for one in cases]), Read.author_id == reader.id
     read = case(
         (_has_read(SIGNED, CURRENT), "signed"),
@@ -80,10 +86,26 @@ def entries(db: Session, reader: User, cases: Sequence[Case]) -> list[Entry]:
         else_="",
     )
     columns = Case.id, disclosure.reached(reader, Stage.MODEL), disclosure.status_for(reader), read
-    facts = {row.id: row for row in db.execute(select(*columns).where(listed))}
-    found = [Entry(one, *facts[one.id][1:]) for one in cases if one.id in facts]
-    disclosure.begin(db, reader, Case.id.in_([entry.case.id for entry in found if entry.score is not None]))
+    complete = ~completeness.lacks(completeness.UNSCORED)
+    failed = db.scalars(select(Image).join(Case).where(listed, completeness.GAVE_UP).order_by(Image.id)).all()
+    facts = {row.id: row for row in db.execute(select(*columns, complete).where(listed))}
+    found = []
+    for one in cases:
+        if one.id in facts:
+            _, revealed, status, state, whole = facts[one.id]
+            labels = [image.label for image in failed if image.case_id == one.id]
+            missing = [] if whole else missing_views(labels, len(one.lost_files))
+            found.append(Entry(one, bool(revealed), status, state, bool(whole), missing))
     return found
+
+
+def record_shown(db: Session, reader: User, shown: Sequence[Entry], *, searched: bool = False) -> None:
+    """A score in a list is disclosed as much as one in the reading room."""
+    disclosure.begin(db, reader, Case.id.in_([entry.case.id for entry in shown if entry.score is not None]))
+    audit.record_visit(db, reader, "searched the worklist" if searched else "listed the cases")
+    if searched:  # The words are not kept, since they name a patient.
+        for entry in shown:
+            audit.record_visit(db, reader, "found it in a search", entry.case.id)
 
 
 def older_than(db: Session, after: Case | None, count: int) -> list[Case]:

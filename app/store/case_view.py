@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from app.store.facts import ConfirmedOutline, Display, KnownLesion, ModelFacts, Overlaps
-from app.wording import SIDE_WORDS, length_unit, listed, truth_summary, view_label
+from app.wording import SIDE_WORDS, length_unit, listed, missing_views, truth_summary, view_label
 from ml.explain.overlays import OVERLAYS
 from ml.results import Finding
 from ml.similar.atlas import Neighbour
@@ -110,11 +110,21 @@ class View(BaseModel):
     output: Output | None
     lesions: list[TaughtLesion] = []
     trained_on: bool = False
+    masks: list[tuple[int, int, int, int]] = []
 
     @property
     def label(self) -> str:
         label = view_label(self.side, self.view, self.name)
         return f"{label} (replaced)" if self.superseded else label
+
+    @property
+    def position(self) -> str:
+        """Its label, without the file's name."""
+        return f"{self.side} {self.view}".strip() or "View"
+
+    @property
+    def scored(self) -> bool:
+        return self.output is not None or (self.withheld and self.status == "done")
 
     @property
     def unit(self) -> str:
@@ -236,6 +246,11 @@ class CaseView(BaseModel):
     """The reader's, as they were in a blind read, that have since been changed or deleted."""
     reads: list[Reading]
     truths: list[Pathology]
+    lost: list[str] = []
+    """About each file of its upload that could not be identified."""
+    corrections: dict[int, str] = {}
+    """Those that wait for a decision, by their ids."""
+    corrected_name: str = ""
 
     @property
     def pending(self) -> bool:
@@ -244,6 +259,16 @@ class CaseView(BaseModel):
     @property
     def withheld(self) -> bool:
         return self.stage == Stage.UNAIDED
+
+    @property
+    def complete(self) -> bool:
+        """Whether every view that was sent has a score."""
+        return not self.lost and all(view.scored for view in self.views if not view.superseded)
+
+    def missing(self, *, named: bool = True) -> list[str]:
+        """What has no score and will get none. Unless `named`, no file's name is given."""
+        failed = [view for view in self.views if view.status == "failed" and not (view.scored or view.superseded)]
+        return missing_views([view.label if named else view.position for view in failed], len(self.lost))
 
     @property
     def outputs(self) -> list[Output]:

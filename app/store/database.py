@@ -1,6 +1,7 @@
 """Opens the database and brings its schema up to date."""
 
 import sqlite3
+from pathlib import Path
 from typing import Any
 
 from alembic import command
@@ -17,27 +18,38 @@ from app.resources import resource
 from app.store.tables import Base, Lock
 from ml.errors import InputError
 
+WRITE_WAIT_MS = 30_000
+LOG_WAIT_MS = 50
 
-def open_database(url: str) -> Engine:
+
+class NoDatabase(InputError):
+    """A database is missing, or holds none of our tables."""
+
+
+def open_database(url: str, *, create: bool) -> Engine:
     # Parameters hold patient details, and would otherwise be quoted in errors.
     engine = create_engine(
         url, hide_parameters=True, pool_size=10, max_overflow=50, pool_pre_ping=not url.startswith("sqlite")
     )
     if engine.dialect.name == "sqlite":
+        path = Path(engine.url.database or "")
+        if not create and not (path.is_file() and path.stat().st_size):  # Connecting would make one.
+            raise NoDatabase(f"The database {path} is {'empty (0 bytes)' if path.exists() else 'missing'}.")
         event.listen(engine, "connect", _configure_sqlite)
     try:
-        _migrate(engine)
+        _migrate(engine, create=create)
     except DatabaseError as error:
         raise InputError(f"The database can't be opened: {error.orig}") from error
     return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
-    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    connection.execute(f"PRAGMA busy_timeout={WRITE_WAIT_MS}")
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _migrate(engine: Engine) -> None:
+def _migrate(engine: Engine, *, create: bool) -> None:
     config = Config()
     config.set_main_option("script_location", str(resource("migrations")).replace("%", "%%"))
     known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
@@ -45,6 +57,8 @@ def _migrate(engine: Engine) -> None:
         current = MigrationContext.configure(connection).get_current_revision()
         if current == known[0]:
             return
+        if current is None and not create:
+            raise NoDatabase("The database holds none of MammoLens's tables.")
         if current is not None and current not in known:
             raise InputError(
                 f"The database has schema {current}, from a newer MammoLens. Upgrade MammoLens to open it."
@@ -57,10 +71,23 @@ def _migrate(engine: Engine) -> None:
         command.upgrade(config, "head")
 
 
-def take_turn(db: Session) -> None:
-    """Wait for other writers, and hold them off until the commit. What was read before is read again."""
+def take_turn(db: Session, *, reread: bool = True) -> None:
+    """Wait for other writers, and hold them off until the commit. With `reread`, what was read before is stale."""
     db.execute(update(Lock).values(id=1))
-    db.expire_all()
+    if reread:
+        db.expire_all()
+
+
+def empty_log(engine: Engine) -> bool:
+    """SQLite's write-ahead log keeps copies of deleted rows until this succeeds. A long read can prevent it."""
+    if engine.dialect.name != "sqlite":
+        return True
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={LOG_WAIT_MS}")  # Writers wait for as long as it does.
+        try:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        finally:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={WRITE_WAIT_MS}")
 
 
 def insert_new(db: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:

@@ -55,3 +55,11 @@ class ConfirmedOutline(BaseModel):
     points: list[list[float]]
     kind: str
     birads: str
+
+
+class Redaction(BaseModel):
+    """What a reader has done about text that is burnt in over a breast."""
+
+    masks: list[tuple[int, int, int, int]] = []
+    cleared: bool = False
+    """Whether they have said that what is left identifies no one."""

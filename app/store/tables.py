@@ -7,8 +7,8 @@ from sqlalchemy import ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from app.store.case_view import PENDING, CaseView
-from app.store.columns import Flag, Key, Maps, Now, Person, Points, Text, Typed, children, owned_by
-from app.store.facts import ConfirmedOutline, Display, Known, ModelFacts, Overlaps
+from app.store.columns import Flag, Key, Maps, Now, Person, Points, Text, Typed, children, now, owned_by
+from app.store.facts import ConfirmedOutline, Display, Known, ModelFacts, Overlaps, Redaction
 from app.wording import view_label
 from ml.images.mammogram import Header
 from ml.results import Finding
@@ -44,6 +44,7 @@ class User(Base):
     password_hash: Mapped[Text]
     admin: Mapped[Flag]
     disabled: Mapped[Flag]
+    password_set: Mapped[datetime | None]
 
     @property
     def role(self) -> str:
@@ -51,7 +52,7 @@ class User(Base):
 
 
 class Credential(Base):
-    """The hash of a browser session, an API token or the set-up link."""
+    """The hash of a browser session, an API token, a browser that has signed in, or the set-up link."""
 
     __tablename__ = "credentials"
     __table_args__ = NEVER_REUSED
@@ -62,7 +63,16 @@ class Credential(Base):
     label: Mapped[Text]
     created: Mapped[Now]
     last_used: Mapped[Now]
+    expires: Mapped[datetime | None]
     user: Mapped[User | None] = relationship(lazy="joined")
+
+    @property
+    def used(self) -> bool:
+        return self.last_used > self.created
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires < now()
 
 
 class AuditEvent(Base):
@@ -93,6 +103,8 @@ class Case(Base):
     title: Mapped[Text]
     patient_id: Mapped[Text] = mapped_column(index=True)
     patient_name: Mapped[Text]
+    corrected_name: Mapped[str] = mapped_column(server_default="")
+    """The patient's name as DICOM spells it, once it differs from that in the originals."""
     issuer: Mapped[Text]
     study_uid: Mapped[Text] = mapped_column(index=True)
     study_date: Mapped[Text]
@@ -113,6 +125,8 @@ class Case(Base):
     images: Mapped[list[Image]] = children("Image.id")
     reads: Mapped[list[Read]] = children("Read.id")
     changes: Mapped[list[Change]] = children("Change.id")
+    lost_files: Mapped[list[LostFile]] = children("LostFile.id")
+    corrections: Mapped[list[Correction]] = children("Correction.id")
 
     @property
     def views(self) -> list[Image]:
@@ -148,6 +162,7 @@ class Image(Base):
     header: Mapped[Header] = mapped_column(Typed(Header))
     display: Mapped[Display] = mapped_column(Typed(Display), default=Display)
     known: Mapped[Known] = mapped_column(Typed(Known), default=Known)
+    redaction: Mapped[Redaction] = mapped_column(Typed(Redaction), default=Redaction, server_default="{}")
     superseded: Mapped[bool] = mapped_column(server_default=false())
     """Whether it is a FOR PROCESSING image that has a FOR PRESENTATION twin."""
     truth_id: Mapped[int | None] = mapped_column(ForeignKey("outcomes.id"), index=True)
@@ -167,6 +182,32 @@ class Image(Base):
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
+
+
+class LostFile(Base):
+    """A file of a case's upload that could not even be identified, and may be one of its views."""
+
+    __tablename__ = "lost_files"
+    __table_args__ = NEVER_REUSED
+    id: Mapped[Key]
+    case_id: Mapped[str] = owned_by("cases")
+    key: Mapped[str] = mapped_column(index=True)
+    """The same in every case of that upload."""
+    name_digest: Mapped[str]
+    message: Mapped[str]
+
+
+class Correction(Base):
+    """What an image's header said when its pixels were sent again. It waits for a reader's decision."""
+
+    __tablename__ = "corrections"
+    __table_args__ = NEVER_REUSED
+    id: Mapped[Key]
+    case_id: Mapped[str] = owned_by("cases")
+    image_id: Mapped[int] = owned_by("images")
+    header: Mapped[Header] = mapped_column(Typed(Header))
+    dicom_name: Mapped[Text]
+    image: Mapped[Image] = relationship()
 
 
 class Result(Base):

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases import related, summary
+from app.cases import custody, related, summary
 from app.errors import Conflict
 from app.intake.filing import add_image
 from app.intake.sources import Source
@@ -51,8 +51,9 @@ def import_set(site: Site, db: Session, folder: Path, name: str, actor: User | s
 
 def _add_case(site: Site, db: Session, case: Case, images: list[LabelledImage], actor: User | str) -> bool:
     by_name = {image.name: image for image in images}
-    with site.folder.workspace() as folder:
+    with site.folder.workspace() as folder, custody.accounting(site, db) as note:
         staged = stage([Source.of_path(image.path, image.name) for image in images], folder).files
+        note([file.digest for file in staged])
         take_turn(db)
         truths: dict[str, Truth] = {}
         for number, file in enumerate(staged, 1):

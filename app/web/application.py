@@ -11,6 +11,7 @@ from starlette.staticfiles import StaticFiles
 
 from app.resources import resource
 from app.site import Site
+from app.store.database import empty_log
 from app.web.failures import expected
 from app.web.guard import Guard
 from app.web.routes import (
@@ -42,6 +43,7 @@ def create_app(site: Site) -> FastAPI:
             for _number in range(site.settings.workers):
                 stack.enter_context(supervised_worker(site.settings))
             yield
+        empty_log(site.engine)
 
     # FastAPI's own documentation pages load from a CDN, and its telemetry obeys variables meant for other programs.
     app = FastAPI(

@@ -1,11 +1,13 @@
 """What routes are given: the site, a transaction, the reader and the row that the URL names."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
 from sqlalchemy.orm import Session
 
+from app.access import audit
 from app.cases import disclosure
 from app.errors import missing
 from app.review.view import case_view
@@ -39,33 +41,49 @@ def _transaction(site: Here) -> Iterator[Session]:
 Db = Annotated[Session, Depends(_transaction, scope="function")]
 
 
-def _opened(db: Session, case: Case, reader: User) -> None:
-    """Every route that names a case, or a part of one, passes here first."""
-    disclosure.begin(db, reader, Case.id == case.id)
-    db.commit()
+@dataclass(frozen=True, slots=True)
+class Doorway:
+    """The one way from a URL to a case, or to any part of one. It records the visit and what is disclosed."""
+
+    request: Request
+    site: Here
+    reader: Reader
+    db: Db
+
+    def enter(self, case_id: str) -> None:
+        self.request.state.case_id = case_id
+        with self.site.room.if_possible(self.db):
+            audit.record_visit(self.db, self.reader, "viewed", case_id)
+            disclosure.begin(self.db, self.reader, Case.id == case_id)
+
+    def case(self, case_id: str) -> Case:
+        case = fetch(self.db, Case, case_id, "case")
+        self.enter(case.id)
+        return case
 
 
-def open_case(case_id: str, reader: Reader, db: Db) -> Case:
-    case = fetch(db, Case, case_id, "case")
-    _opened(db, case, reader)
-    return case
+Door = Annotated[Doorway, Depends()]
 
 
-def _image(image_id: int, reader: Reader, db: Db) -> Image:
+def _case(case_id: str, door: Door) -> Case:
+    return door.case(case_id)
+
+
+def _image(image_id: int, door: Door, db: Db) -> Image:
     image = fetch(db, Image, image_id, "view")
-    _opened(db, image.case, reader)
+    door.enter(image.case_id)
     return image
 
 
-def _finding(finding_id: int, reader: Reader, db: Db) -> FindingRow:
+def _finding(finding_id: int, door: Door, reader: Reader, db: Db) -> FindingRow:
     row = fetch(db, FindingRow, finding_id, "finding")
     if disclosure.shown(db, row.image.case, reader).image_stages[row.image_id] == Stage.UNAIDED:
         raise missing("finding")  # Any other answer would tell a blind reader that it exists.
-    _opened(db, row.image.case, reader)
+    door.enter(row.image.case_id)
     return row
 
 
-StoredCase = Annotated[Case, Depends(open_case)]
+StoredCase = Annotated[Case, Depends(_case)]
 StoredImage = Annotated[Image, Depends(_image)]
 StoredFinding = Annotated[FindingRow, Depends(_finding)]
 

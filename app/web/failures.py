@@ -1,16 +1,16 @@
 """The one place where an error becomes a reply."""
 
-import errno
 from collections.abc import Mapping
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
-from sqlalchemy.exc import IntegrityError, InvalidRequestError, OperationalError
+from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from starlette.exceptions import HTTPException
 
 from app.errors import DiskFull
 from app.logs import log_failure
+from app.store.room import is_disk_full
 from app.web.replies import render, wants_page
 
 
@@ -21,8 +21,10 @@ def failure(request: Request, status: int, message: str, headers: Mapping[str, s
 
 
 def expected(request: Request, error: Exception) -> Response:
-    if _disk_is_full(error.__cause__):  # FastAPI reports it as a body that can't be parsed.
+    if is_disk_full(error.__cause__):  # FastAPI reports it as a body that can't be parsed.
         error = DiskFull()
+    if isinstance(error, DiskFull):
+        request.app.state.site.room.note_refusal()
     if isinstance(error, HTTPException):
         return failure(request, error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -33,14 +35,8 @@ def expected(request: Request, error: Exception) -> Response:
 
 def unexpected(request: Request, error: Exception) -> Response:
     log_failure("A request", error)
-    if _disk_is_full(error):
+    if is_disk_full(error):
         return expected(request, DiskFull())
     if isinstance(error, IntegrityError | InvalidRequestError):
         return failure(request, 409, "This was changed or deleted while you were saving. Reload, then try again.")
     return failure(request, 500, "Something went wrong on the server, and nothing was changed. Its log shows where.")
-
-
-def _disk_is_full(error: BaseException | None) -> bool:
-    if isinstance(error, OperationalError):
-        return "disk is full" in str(error.orig) or "No space left" in str(error.orig)
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.access import credentials
+from app.access import audit, credentials
 from app.intake.limits import MAX_UPLOAD_BYTES
 from app.site import Site
 from app.store.tables import User
@@ -24,6 +24,11 @@ PUBLIC = re.compile(r"/(healthz|login|setup/\w+|static/.+)")
 ADMINISTRATORS = re.compile(r"/(api/v1/)?admin(/.*)?")
 UPLOAD = "/api/v1/cases"
 MAX_FORM_BYTES = 2**20
+REFUSALS = {
+    401: "for want of a valid session or token",
+    403: "an administrator's page, or a request from another site",
+    429: "for too many attempts",
+}
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -49,7 +54,7 @@ class Guard:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         request = Request(scope)
-        request.state.reader = None
+        request.state.reader, request.state.case_id, request.state.by_token = None, "", False
         limit = MAX_UPLOAD_BYTES if scope["path"] == UPLOAD else MAX_FORM_BYTES
         too_large = HTTPException(413, f"The request is above the limit of {limit // 2**20:,} MB. Send it in parts.")
         received, started = 0, False
@@ -65,12 +70,15 @@ class Guard:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
+                if message["status"] in REFUSALS:
+                    await run_in_threadpool(self._record_refusal, request, message["status"])
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
                 headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "private, no-store"
             await send(message)
 
         try:
+            self.site.room.balance()
             refusal = await self._refusal(request)
             if not refusal and int(request.headers.get("content-length", 0)) > limit:
                 refusal = failure(request, 413, too_large.detail)
@@ -109,7 +117,21 @@ class Guard:
     def _reader(self, request: Request) -> User | None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         idle, active = timedelta(minutes=self.site.settings.idle_minutes), "x-background" not in request.headers
-        with self.site.session.begin() as db:
-            if scheme.lower() == "bearer":
-                return credentials.holder(db, "token", token.strip(), idle, active=True)
-            return credentials.holder(db, "session", request.cookies.get(COOKIE, ""), idle, active=active)
+        request.state.by_token = scheme.lower() == "bearer"
+        with self.site.session() as db:
+            if request.state.by_token:
+                reader = credentials.holder(db, "token", token.strip(), idle, active=True)
+            else:
+                reader = credentials.holder(db, "session", request.cookies.get(COOKIE, ""), idle, active=active)
+            if reader:
+                db.expunge(reader)  # It outlives this session, even if that is rolled back.
+            with self.site.room.if_possible(db):
+                db.flush()
+        return reader
+
+    def _record_refusal(self, request: Request, status: int) -> None:
+        """By the route's pattern, since the path itself is the sender's text."""
+        route, state = request.scope.get("route"), request.state
+        what = f"{request.method} {route.path}" if route else REFUSALS[status]
+        with self.site.session() as db, self.site.room.if_possible(db):
+            audit.record_visit(db, state.reader or "(not signed in)", f"was refused {what}", state.case_id)

@@ -21,7 +21,7 @@ def room_state(case: CaseView) -> Json:
 def _view(view: View) -> Json:
     output = view.output
     return {
-        **view.model_dump(include={"id", "side", "view", "status", "error", "withheld"}),
+        **view.model_dump(include={"id", "side", "view", "status", "error", "withheld", "masks"}),
         "label": view.label,
         "flipped": view.flipped,
         "width": view.size[0],

@@ -1,6 +1,7 @@
 """Starts everything that `mammolens serve` runs."""
 
 import socket
+import sys
 import tempfile
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from app.access import accounts
+from app.cases import custody
 from app.settings import Settings
 from app.site import Site
 from app.web.application import create_app
@@ -21,8 +23,12 @@ def run(site: Site) -> None:
     check_exposure(settings)
     model = site.bundle.id  # A damaged bundle is refused now, not at the first upload.
     tempfile.tempdir = str(site.folder.scratch)  # Uploads are spooled, and belong in the private folder.
+    # Python's 5 ms would let one long export hold up each of a save's many short steps.
+    sys.setswitchinterval(0.0005)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
+        site.room.balance()
+        custody.recover(site)
         if settings.dicom_port:
             from app.pacs.receiver import receiving
 

@@ -4,12 +4,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from app.atlas.pictures import cut_missing_pictures
-from app.cases import deletion, summary
+from app.cases import custody, summary
 from app.jobs import queue
 from app.logs import log_failure
 from app.site import Site
@@ -30,13 +31,14 @@ def work(site: Site) -> None:
         stages = Stages(site, Analyzer(site.bundle), decoder)
         with site.session.begin() as db:
             queue.add_placings(db, site.bundle.kin)
-        chores, swept = cut_missing_pictures(site, decoder), 0.0
+        chores, swept = cut_missing_pictures(site, decoder), -inf
         while True:
             try:
                 if time.monotonic() - swept > SWEEP_SECONDS:
+                    custody.recover(site)
                     site.folder.sweep(site.settings.cache_gb * 2**30)
                     swept = time.monotonic()
-                if not run_next(site, stages) and not next(chores, False):
+                if site.room.low or not (run_next(site, stages) or next(chores, False)):
                     time.sleep(POLL_SECONDS)
             except (OperationalError, OSError) as error:  # A full disk or a database that is restarting.
                 log_failure("The worker's last step", error)
@@ -78,7 +80,7 @@ def run_next(site: Site, stages: Stages) -> bool:
                 summary.refresh(db, held.image.case)
             db.commit()
         if not held:  # The case may have been deleted while its pixels were being cached.
-            deletion.forget_unused(site, db, [digest])
+            custody.forget_unused(site, db, [digest])
     return True
 
 

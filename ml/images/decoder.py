@@ -1,16 +1,23 @@
 """Decodes in a child process, because one damaged byte can make a C decoder abort or hang."""
 
 import pickle
+import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Self
 
-from ml.errors import InputError, damaged
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from ml.errors import InputError, Interrupted, damaged
 from ml.images.mammogram import Mammogram
 
 TIME_LIMIT_SECONDS = 60
+ATTEMPTS = 3
+FROM_OUTSIDE = {number for number in signal.Signals if number.name in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")}
+"""No file makes a decoder raise these. A person or a shortage of memory does."""
 PIPE_BYTES = 2**20
 """The most that Linux grants by default. A full-size image is 27 times as much."""
 
@@ -28,10 +35,12 @@ class Decoder:
         with self._child as child:
             child.kill()
 
+    @retry(retry=retry_if_exception_type(Interrupted), stop=stop_after_attempt(ATTEMPTS), reraise=True)
     def read(self, path: Path, name: str | None = None) -> Mammogram:
         if self._child.poll() is not None:
             self._child = _start()
         assert self._child.stdin and self._child.stdout
+        deadline = time.monotonic() + TIME_LIMIT_SECONDS
         timer = threading.Timer(TIME_LIMIT_SECONDS, self._child.kill)
         timer.start()
         try:
@@ -40,7 +49,11 @@ class Decoder:
             answer: Mammogram | InputError = pickle.load(self._child.stdout)
         except (EOFError, pickle.UnpicklingError, BrokenPipeError) as error:
             self._child.kill()
-            self._child.wait()
+            if -self._child.wait() in FROM_OUTSIDE and time.monotonic() < deadline:
+                raise Interrupted(
+                    f"{name or path.name} was not read, because its decoder was killed {ATTEMPTS} times. "
+                    "Check the machine's memory, then analyse it again."
+                ) from error
             raise damaged(name or path.name) from error
         finally:
             timer.cancel()

@@ -11,7 +11,7 @@ from pydicom.filereader import read_file_meta_info
 from pydicom.pixels import apply_modality_lut, apply_voi, apply_windowing, get_decoder
 
 from ml.arrays import Floats, Integers
-from ml.errors import NoImage, UnsupportedImage
+from ml.errors import NoImage, UnsupportedImage, Volume
 from ml.images.dicom_header import read_facts
 from ml.images.limits import MAX_PIXELS, check_size
 from ml.images.mammogram import Header, Look, Mammogram
@@ -57,7 +57,9 @@ def open_dicom(path: Path, name: str, *, pixels: bool) -> Dataset:
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     if not dataset.get("Rows") or not dataset.get("Columns"):
         kind = uid.UID(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
-        if not kind or "Image Storage" in kind.name:
+        # Modality follows the class, so without it the class itself may be cut short.
+        whole = "Modality" in dataset or kind == uid.MediaStorageDirectoryStorage
+        if not (kind and whole) or "Image Storage" in kind.name:
             raise UnsupportedImage(f"{name} is damaged or cut short: its DICOM header is incomplete. Export it again.")
         raise NoImage(f"{name} is a DICOM object with no image ({kind.name}).")
     if dataset.get("Manufacturer") == "MammoLens":
@@ -65,9 +67,7 @@ def open_dicom(path: Path, name: str, *, pixels: bool) -> Dataset:
     if dataset.get("Modality") == "SEG":
         raise NoImage(f"{name} is a DICOM segmentation, not a mammogram.")
     if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:
-        raise UnsupportedImage(
-            f"{name} is a tomosynthesis volume ({frames} frames). Upload the 2D views of this study."
-        )
+        raise Volume(f"{name} is a tomosynthesis volume ({frames} frames). Upload the 2D views of this study.")
     check_size(name, dataset.Columns, dataset.Rows)
     if (bits := dataset.get("BitsAllocated") or 16) > 16:
         raise UnsupportedImage(f"{name} has {bits}-bit pixels. Mammograms have up to 16 bits.")

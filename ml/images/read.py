@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import UnidentifiedImageError
 
-from ml.errors import InputError, NoImage, UnsupportedImage, damaged
+from ml.errors import InputError, Unrecognised, UnsupportedImage, damaged
 from ml.images.dicom import probe_dicom, read_dicom
 from ml.images.mammogram import Header, Mammogram
 from ml.images.plain import probe_plain, read_plain
@@ -34,6 +34,11 @@ def is_dicom(start: bytes) -> bool:
     return start[128:132] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
 
 
+def _starts_as_image(start: bytes) -> bool:
+    """A DICOM file's preamble is usually blank."""
+    return start.startswith(SIGNATURES) or not start[:128].strip(b"\0")
+
+
 def _with_reader[T](path: Path, name: str, dicom: Callable[[Path, str], T], plain: Callable[[Path, str], T]) -> T:
     try:
         with path.open("rb") as file:
@@ -47,6 +52,6 @@ def _with_reader[T](path: Path, name: str, dicom: Callable[[Path, str], T], plai
     except InputError:
         raise
     except Exception as error:  # Decoders raise every kind of error on damaged bytes.
-        if isinstance(error, UnidentifiedImageError) and not start.startswith(SIGNATURES):
-            raise NoImage(f"{name} is not an image. Use DICOM, PNG, JPEG or TIFF.") from error
+        if isinstance(error, UnidentifiedImageError) and not _starts_as_image(start):
+            raise Unrecognised(f"{name} is not an image. Use DICOM, PNG, JPEG or TIFF.") from error
         raise damaged(name) from error

@@ -1,6 +1,6 @@
 """Times a real server on loopback, and prints JSON. Every loop is bounded, and all data is generated.
 
-python -m scripts.measure_app features | speed | load | crashes | receive | workers
+python -m scripts.measure_app features | speed | growth | load | crashes | receive | workers
 """
 
 import json
@@ -9,10 +9,11 @@ import tempfile
 from pathlib import Path
 
 from scripts.measure_app.features import features
+from scripts.measure_app.growth import growth
 from scripts.measure_app.speed import speed
 from scripts.measure_app.stress import crashes, load, receive, workers
 
-MEASURES = {measure.__name__: measure for measure in (features, speed, load, crashes, receive, workers)}
+MEASURES = {measure.__name__: measure for measure in (features, speed, growth, load, crashes, receive, workers)}
 
 with tempfile.TemporaryDirectory() as scratch:
     print(json.dumps(MEASURES[sys.argv[1]](Path(scratch)), indent=1))

@@ -17,7 +17,7 @@ import psutil
 
 from scripts.measure_app.common import BOX, drain, memory_gb, seconds, statuses, study, written
 from tests.support.images import png
-from tests.support.machine import free_port
+from tests.support.machine import free_port, program
 from tests.support.server import COMMAND, Server
 
 
@@ -100,7 +100,7 @@ def receive(folder: Path, studies: int = 100) -> dict[str, Any]:
         start = time.perf_counter()
         for number in range(studies):
             paths = written(folder, study((1664, 2048), normal=number % 10 > 0))
-            subprocess.run(["storescu", "127.0.0.1", str(port), *paths], check=True)
+            subprocess.run([program("storescu"), "127.0.0.1", str(port), *paths], check=True)
             memory.append(memory_gb(server))
         drain(server, lambda: memory.append(memory_gb(server)))
         return {

@@ -91,8 +91,8 @@ class Person(TestClient):
     def table(self, url):
         return list(csv.DictReader(io.StringIO(self.get(url).content.decode("utf-8-sig"))))
 
-    def dataset(self, folder):
-        zipfile.ZipFile(io.BytesIO(self.get("/admin/dataset.zip").content)).extractall(folder)
+    def dataset(self, folder, query=""):
+        zipfile.ZipFile(io.BytesIO(self.get(f"/admin/dataset.zip{query}").content)).extractall(folder)
         return read_dataset(folder)
 
     def listed(self, **query):

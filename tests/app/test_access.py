@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from sqlalchemy import select, update
+from starlette.testclient import TestClient
 
 from app.access import accounts
 from app.settings import Settings
@@ -45,7 +46,7 @@ def test_every_route_needs_a_login_and_admin_routes_need_the_role(person, reader
     for method, path in routes:
         url = re.sub(r"{\w+}", "999", path)
         assert (stranger.request(method, url).status_code == 401) == (path not in OPEN), (method, path)
-        if path != "/sample":
+        if path not in ("/sample", "/account/tokens"):
             assert (reader.request(method, url).status_code == 403) == (path in FOR_ADMINISTRATORS), (method, path)
 
 
@@ -61,10 +62,21 @@ def test_the_setup_link_makes_one_administrator_once(person, site):
     assert browser.post("/admin/users/1", data={"role": "reader"}).status_code == 409
 
 
-def test_guessing_is_throttled(visitor):
-    statuses = [visitor.post("/login", data=LOGIN | {"password": "wrong"}).status_code for _ in range(6)]
-    assert statuses == [403] * 5 + [429]
-    assert visitor.post("/login", data=LOGIN).status_code == 429
+def test_guessing_is_throttled_but_locks_no_one_else_out(visitor, person, admin):
+    visitor.post("/login", data=LOGIN)
+    guesser = person()
+    statuses = [guesser.post("/login", data=LOGIN | {"password": "wrong"}).status_code for _ in range(6)]
+    assert statuses == [403] * 5 + [429] and guesser.post("/login", data=LOGIN).status_code == 429
+    elsewhere = TestClient(visitor.app, "http://localhost", follow_redirects=False, client=("127.0.0.2", 1))
+    assert visitor.post("/login", data=LOGIN).status_code == elsewhere.post("/login", data=LOGIN).status_code == 303
+    admin.post("/admin/users/1", data={"role": "reader", "password": LOGIN["password"]})
+    assert person().post("/login", data=LOGIN).status_code == 303
+
+
+@pytest.mark.parametrize("password", ["aaaaaaaaaa", "1234567890", "password1234", "mammolens123", "Reader Two 1"])
+def test_a_password_that_is_easy_to_guess_is_refused(admin, password):
+    reply = admin.post("/admin/users", data={"name": "Reader Two", "password": password, "role": "reader"})
+    assert reply.status_code == 422 and "too easy to guess" in reply.text
 
 
 def test_an_idle_session_ends_and_polling_does_not_keep_it_alive(visitor, site):
@@ -84,32 +96,47 @@ def test_an_idle_session_ends_and_polling_does_not_keep_it_alive(visitor, site):
     assert visitor.get("/").status_code == 401
 
 
-def test_signing_out_a_new_password_and_disabling_each_end_a_session(visitor, admin):
-    for end in (
-        lambda: visitor.post("/logout"),
-        lambda: admin.post("/admin/users/1", data={"role": "reader", "password": LOGIN["password"]}),
-        lambda: admin.post("/admin/users/1", data={"role": "disabled"}),
-    ):
-        visitor.post("/login", data=LOGIN)
-        kept = {"Cookie": f"mammolens_session={visitor.cookies['mammolens_session']}"}
-        assert visitor.get("/", headers=kept).status_code == 200
-        end()
-        assert visitor.get("/", headers=kept).status_code == 401
+def test_signing_out_ends_a_session(visitor):
+    visitor.post("/login", data=LOGIN)
+    kept = {"Cookie": f"mammolens_session={visitor.cookies['mammolens_session']}"}
+    visitor.post("/logout")
+    assert visitor.get("/", headers=kept).status_code == 401
 
 
-def test_a_token_is_kept_hashed_and_can_be_revoked(reader, person, site):
-    page = reader.page("/account/tokens", {"label": "mine"})
+@pytest.mark.parametrize(
+    ("changes", "logged"),
+    [
+        ([{"role": "reader", "password": LOGIN["password"]}], "set the password of Reader One"),
+        ([{"role": "disabled"}, {"role": "reader"}], "changed the role of Reader One from disabled to reader"),
+    ],
+)
+def test_a_new_password_or_a_spell_disabled_ends_every_session_and_token(visitor, admin, person, changes, logged):
+    visitor.post("/login", data=LOGIN)
+    script = person()
+    script.headers["Authorization"] = f"Bearer {visitor.page('/account/tokens', {'label': 'mine'}).code.text}"
+    assert script.get("/api/v1/cases").status_code == 200
+    for change in changes:
+        admin.post("/admin/users/1", data=change)
+    assert visitor.get("/").status_code == script.get("/api/v1/cases").status_code == 401
+    assert logged in admin.page("/admin/audit").text
+
+
+def test_a_token_is_kept_hashed_shows_its_use_makes_no_other_and_ends(visitor, person, site):
+    visitor.post("/login", data=LOGIN)
+    page = visitor.page("/account/tokens", {"label": "mine", "days": 1})
     token, revoke = page.code.text, page.select("[hx-delete]")[-1]["hx-delete"]
-    script, headers = person(), {"Authorization": f"Bearer {token}"}
+    script = person()
+    script.headers["Authorization"] = f"Bearer {token}"
     with site.session() as db:
-        assert all(
-            token not in credential.digest and credential.last_used <= now()
-            for credential in db.scalars(select(Credential))
-        )
+        assert all(token not in credential.digest for credential in db.scalars(select(Credential)))
     person("other").delete(revoke)
-    assert script.get("/api/v1/cases", headers=headers).status_code == 200
-    reader.delete(revoke)
-    assert script.get("/api/v1/cases", headers=headers).status_code == 401
+    assert "never" in page.text and script.get("/api/v1/cases").status_code == 200
+    assert "never" not in visitor.page("/account").text and script.post("/account/tokens").status_code == 403
+    with site.session.begin() as db:
+        db.execute(update(Credential).filter_by(label="mine").values(expires=now()))
+    assert script.get("/api/v1/cases").status_code == 401 and "expired" in visitor.page("/account").text
+    visitor.delete(revoke)
+    assert "mine" not in visitor.page("/account").text
 
 
 @pytest.mark.parametrize(
@@ -167,7 +194,35 @@ def test_the_audit_log_says_who_did_what_and_outlives_the_case(reader, admin):
     admin.delete(f"/api/v1/cases/{case['id']}")
     rows = [[cell.text for cell in row("td")[1:3]] for row in admin.page(f"/admin/audit?case={case['id']}")("tr")[1:]]
     done = ["uploaded", "viewed", "exported the report", "saved an ROI"]
-    assert rows[::-1] == [*(["reader", action] for action in done), ["admin", "deleted"]]
+    assert rows[::-1] == [*(["reader", action] for action in done), ["admin", "viewed"], ["admin", "deleted"]]
+
+
+def test_every_way_into_a_case_leaves_one_row_for_the_visit(reader, person, admin):
+    case = reader.analysed({"a.dcm": dicom(PatientName="Zebedee")})
+    image = case["images"][0]
+    values = {
+        "case_id": case["id"],
+        "image_id": image["id"],
+        "finding_id": image["findings"][0]["id"],
+        "method": "lime",
+    }
+    paths = [route.path for module in (api, *PAGES) for route in module.router.routes if "GET" in route.methods]
+    urls = [path.format(**values) for path in paths if re.search("{(case|image|finding)_id}", path)]
+    urls.append(f"/atlas/marks?metric=diagnosis&case={case['id']}")
+    for number, url in enumerate(urls):
+        visitor = person(f"visitor {number}")
+        assert all(visitor.get(url).status_code < 400 for _ in range(2)), url
+    visitor.page("/worklist", {"text": "zebedee"})
+    visitor.delete(f"/api/v1/cases/{case['id']}")
+    visitor.get("/admin")
+    person().get(f"/api/v1/cases/{case['id']}")
+
+    of_case, everything = admin.page(f"/admin/audit?case={case['id']}"), admin.page("/admin/audit").text
+    viewers = [row("td")[1].text for row in of_case("tr")[1:] if row("td")[2].text == "viewed"]
+    assert len(urls) > 15 and sorted(viewers) == sorted(["reader", *(f"visitor {n}" for n in range(len(urls)))])
+    assert "found it in a search" in of_case.text and "was refused DELETE /api/v1/cases/{case_id}" in of_case.text
+    assert "was refused an administrator's page" in everything and "(not signed in)" in everything
+    assert "zebedee" not in everything.lower()
 
 
 def test_every_page_renders_when_the_site_is_empty(admin):

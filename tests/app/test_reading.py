@@ -186,7 +186,7 @@ def test_the_agreement_table_is_of_blind_rois_and_holds_no_formula(reader):
     reader.draw(blind["images"][0], ON_MASS, note="=1+1")
     reader.draw(open_case["images"][0], ON_MASS, "roi-00000002")
     reader.save_read(blind, density="c")
-    rows = reader.table("/agreement.csv")
+    rows = reader.table("/agreement.csv?identified=true")
     assert {(row["case"], row["note"], row["density"]) for row in rows} == {(blind["id"], "'=1+1", "c")}
     assert reader.page("/agreement").select_one(f"a[href^='/cases/{blind['id']}']")
 

@@ -1,23 +1,12 @@
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import select
 
-from app.access import accounts
-from app.backups import backup
+from app.cli import cli
 from app.settings import Settings
 from app.site import Site
 from app.store.tables import Base
 from ml.errors import InputError
-from tests.support.machine import new_database
-
-
-def rows(site):
-    with site.engine.connect() as connection:
-        return {
-            table.name: connection.execute(select(table).order_by(*table.primary_key)).all()
-            for table in Base.metadata.sorted_tables
-        }
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(site):
@@ -32,28 +21,24 @@ def test_a_newer_schema_is_refused(site):
         Site(site.settings)
 
 
-def test_a_backup_restores_every_row_and_file(reader, site, tmp_path):
-    case = reader.analysed()
-    reader.draw(case["images"][0], [[1, 1], [50, 50]], note="kept")
-    reader.save_read(case, sign=True)
-    assert backup.back_up(site, tmp_path / "backup") == 1
-    restored = Site(Settings(data_dir=tmp_path / "new", database_url=new_database()))
-    backup.restore(tmp_path / "backup", restored)
-    assert rows(restored) == rows(site) and list(backup.problems(restored.engine, restored.folder)) == []
-    with restored.session.begin() as db:
-        assert accounts.create(db, "newcomer", None).id == 2
-    with pytest.raises(InputError, match="already holds"):
-        backup.restore(tmp_path / "backup", restored)
+@pytest.mark.parametrize("loss", ["deleted", "emptied"])
+@pytest.mark.parametrize("command", ["verify", "backup copy", "serve --port 0", "token new", "worker"])
+def test_a_site_that_has_lost_its_database_never_starts_empty(tmp_path, monkeypatch, command, loss):
+    monkeypatch.chdir(tmp_path)
+    Site(Settings()).engine.dispose()
+    database = tmp_path / "data" / "mammolens.sqlite"
+    database.unlink() if loss == "deleted" else database.write_bytes(b"")
+    with pytest.raises(InputError, match="is missing" if loss == "deleted" else "0 bytes"):
+        cli(command.split(), standalone_mode=False)
+    assert not (database.exists() and database.stat().st_size) and not (tmp_path / "copy").exists()
 
 
-def test_a_changed_original_is_found_and_never_restored(reader, site, tmp_path):
-    case = reader.analysed()
-    next(path for path in site.folder.originals.rglob("*") if path.is_file()).write_bytes(b"rot")
-    (problem,) = backup.problems(site.engine, site.folder)
-    assert case["id"] in problem and "does not match" in problem
-    backup.back_up(site, tmp_path / "backup")
-    with pytest.raises(InputError, match="backup is damaged"):
-        backup.restore(tmp_path / "backup", Site(Settings(data_dir=tmp_path / "new")))
+@pytest.mark.parametrize("command", ["verify", "backup copy", "worker", "dataset fetch --url http://127.0.0.1:1"])
+def test_only_serve_token_and_user_make_a_site(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="not a MammoLens data folder"):
+        cli(command.split(), standalone_mode=False)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_someone_elses_cache_is_never_taken_over(tmp_path):

@@ -91,7 +91,9 @@ def test_a_released_data_folder_opens_whole(site, person, steps, tmp_path):
     assert "after signing" not in text and "not the signer's" not in text
     assert "Right breast" not in reader.report_text(late) and reader.listed()[late["id"]].startswith("Read again")
 
-    assert {(row["roi"], row["density"]) for row in reader.table("/agreement.csv")} == {("roi-blind", "c")}
+    assert {(row["roi"], row["density"]) for row in reader.table("/agreement.csv?identified=true")} == {
+        ("roi-blind", "c")
+    }
     figures = [cell.text.strip() for cell in reader.page("/teaching")("td")]
     assert figures[2:4] == ["0.00 (0 of 1)", "n/a"] and "no read between the model and the truth" in figures[-1]
     assert "Recorded the truth" in admin.page(f"/cases/{signed['id']}/history").text

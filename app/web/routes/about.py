@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 from sqlalchemy import func, select
 
@@ -18,9 +19,11 @@ router = APIRouter()
 
 
 @router.get("/healthz")
-def health(db: Db) -> dict[str, str]:
+def health(site: Here, db: Db) -> Response:
     db.scalar(select(Lock.id))
-    return {"status": "ok"}
+    if site.room.full:
+        return JSONResponse({"status": "disk full"}, 503)
+    return JSONResponse({"status": "ok"})
 
 
 @router.get("/metrics")

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from app.access import accounts, audit, credentials
+from app.access import accounts, audit, credentials, passwords
+from app.errors import Forbidden
 from app.fields import Line
 from app.web.context import Db, Reader
 from app.web.replies import go, render
@@ -21,22 +22,29 @@ def account(request: Request, reader: Reader, db: Db) -> Response:
 def change_password(
     request: Request, current: Annotated[str, Form()], password: Annotated[str, Form()], reader: Reader, db: Db
 ) -> Response:
-    accounts.set_password(db, accounts.authenticate(db, reader.name, current), password)
-    audit.record(db, reader, "changed their password")
+    user = passwords.check(db, accounts.existing(db, reader.name), reader.name, current, "their account page")
+    accounts.set_password(db, user, password, reader)
     return go(request, "/login")
 
 
 @router.post("/tokens")
-def add_token(request: Request, reader: Reader, db: Db, label: Annotated[Line, Form()] = "") -> Response:
-    secret = credentials.issue(db, "token", accounts.existing(db, reader.name), label)
-    audit.record(db, reader, "made an API token")
+def add_token(
+    request: Request,
+    reader: Reader,
+    db: Db,
+    label: Annotated[Line, Form()] = "",
+    days: Annotated[int, Form(ge=1, le=credentials.MAX_TOKEN_DAYS)] = credentials.TOKEN_DAYS,
+) -> Response:
+    if request.state.by_token:
+        raise Forbidden("A token can't make another. Sign in with your password, or run `mammolens token`.")
+    secret = accounts.add_token(db, accounts.existing(db, reader.name), label, days, reader)
     return render(request, "access/_tokens.html", tokens=credentials.tokens(db, reader), secret=secret)
 
 
 @router.delete("/tokens/{token_id}")
 def revoke_token(request: Request, token_id: int, reader: Reader, db: Db) -> Response:
     for token in credentials.tokens(db, reader):
-        if token.id == token_id:
+        if token.id == token_id and token.user:
             db.delete(token)
-            audit.record(db, reader, "revoked an API token")
+            audit.record(db, reader, f"revoked an API token of {token.user.name}")
     return render(request, "access/_tokens.html", tokens=credentials.tokens(db, reader), secret=None)

@@ -8,10 +8,11 @@ from fastapi.responses import StreamingResponse
 from app.access import accounts, audit
 from app.atlas import site_atlas
 from app.atlas.labelling import worth_labelling
+from app.cases import disclosure
 from app.exports.dataset import dataset_zip
 from app.fields import Line, Page
 from app.store.database import fetch
-from app.store.tables import User
+from app.store.tables import Case, User
 from app.web.context import Db, Here, Reader
 from app.web.replies import go, render
 
@@ -34,9 +35,8 @@ def add_user(
     reader: Reader,
     db: Db,
 ) -> Response:
-    user = accounts.create(db, name, password)
-    accounts.set_role(db, user, role)
-    audit.record(db, reader, f"created the account {user.name}")
+    user = accounts.create(db, name, password, admin=role == "administrator", actor=reader)
+    accounts.set_role(db, user, role, reader)
     return go(request, "/admin")
 
 
@@ -45,10 +45,9 @@ def change_user(
     request: Request, user_id: int, role: Role, reader: Reader, db: Db, password: Annotated[str, Form()] = ""
 ) -> Response:
     user = fetch(db, User, user_id, "account")
-    accounts.set_role(db, user, role)
-    if password:
-        accounts.set_password(db, user, password)
-    audit.record(db, reader, f"changed the account {user.name}")
+    if password:  # First, since hashing is slow and the role takes the lock.
+        accounts.set_password(db, user, password, reader)
+    accounts.set_role(db, user, role, reader)
     return go(request, "/admin")
 
 
@@ -63,10 +62,14 @@ def audit_log(
 @router.get("/labelling")
 def labelling(request: Request, site: Here, reader: Reader, db: Db) -> Response:
     ranked, entries = worth_labelling(site, db, reader), site_atlas.entries(db, reader)
+    with site.room.if_possible(db):
+        shown = {row.image.case_id for row in (*(row for row, _ in ranked), *(entry.finding for entry, _ in entries))}
+        disclosure.begin(db, reader, Case.id.in_(shown))
     return render(request, "atlas/labelling.html", ranked=ranked, entries=entries)
 
 
 @router.get("/dataset.zip")
-def dataset(site: Here, reader: Reader, db: Db) -> Response:
+def dataset(site: Here, reader: Reader, db: Db, identified: bool = False) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="mammolens-dataset.zip"'}
-    return StreamingResponse(dataset_zip(site, db, reader), media_type="application/zip", headers=headers)
+    content = dataset_zip(site, db, reader, identified=identified)
+    return StreamingResponse(content, media_type="application/zip", headers=headers)

@@ -1,23 +1,25 @@
 """Readers' ROIs against the overlays, over all cases."""
 
 from dataclasses import astuple, fields
+from itertools import batched
 
 from fastapi import APIRouter, Request, Response
 
-from app.access import audit
+from app.access import accounts, audit
 from app.agreement import summaries
-from app.agreement.measurements import Measurement, measurements
+from app.agreement.measurements import Measurement, Measurements, measurements
+from app.cases import disclosure
 from app.exports.spreadsheet import to_csv
 from app.store.tables import Case
-from app.web.context import Db, Reader
+from app.web.context import Db, Here, Reader
 from app.web.replies import download, render
 
 router = APIRouter()
 
 
 @router.get("/agreement")
-def page(request: Request, reader: Reader, db: Db, everything: bool = False) -> Response:
-    found = measurements(db, reader, blind_only=not everything)
+def page(request: Request, site: Here, reader: Reader, db: Db, everything: bool = False) -> Response:
+    found = _shown(site, db, reader, everything=everything)
     worst = summaries.worst(found.rows)
     return render(
         request,
@@ -31,12 +33,22 @@ def page(request: Request, reader: Reader, db: Db, everything: bool = False) -> 
 
 
 @router.get("/agreement.csv")
-def table(reader: Reader, db: Db, everything: bool = False) -> Response:
+def table(site: Here, reader: Reader, db: Db, everything: bool = False, identified: bool = False) -> Response:
     """Every row says what the table leaves out, so that no cut of it loses that."""
-    found = measurements(db, reader, blind_only=not everything)
-    audit.record(db, reader, "exported the agreement table")
+    found = _shown(site, db, reader, everything=everything)
+    readers = {user.name: user.id for user in accounts.everyone(db)}
+    shared = found.rows if identified else [row.without_identifiers(readers) for row in found.rows]
     columns = [field.name for field in fields(Measurement)]
-    rows = [(*astuple(row), found.left_out) for row in found.rows]
+    rows = [(*astuple(row), found.left_out) for row in shared]
     if found.left_out and not rows:
         rows = [(*[""] * len(columns), found.left_out)]
+    audit.record(db, reader, "exported the agreement table" + (", with identifiers" if identified else ""))
     return download(to_csv([*columns, "left_out"], rows), "agreement.csv", "text/csv")
+
+
+def _shown(site: Here, db: Db, reader: Reader, *, everything: bool) -> Measurements:
+    found = measurements(db, reader, blind_only=not everything)
+    for case_ids in batched({row.case for row in found.rows if not row.blind}, 200, strict=False):
+        with site.room.if_possible(db):
+            disclosure.begin(db, reader, Case.id.in_(case_ids))
+    return found

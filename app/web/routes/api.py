@@ -69,9 +69,14 @@ def upload(
 
 
 @router.get("/cases")
-def list_cases(reader: Reader, db: Db, after: str = "", limit: Annotated[int, Query(ge=1, le=500)] = 100) -> Json:
+def list_cases(
+    site: Here, reader: Reader, db: Db, after: str = "", limit: Annotated[int, Query(ge=1, le=500)] = 100
+) -> Json:
     """Newest first. `next` is the URL of the next page, or null."""
     found = worklist.older_than(db, fetch(db, Case, after, "case") if after else None, limit + 1)
+    entries = worklist.entries(db, reader, found[:limit])
+    with site.room.if_possible(db):
+        worklist.record_shown(db, reader, entries)
     return {
         "cases": [
             {
@@ -79,8 +84,10 @@ def list_cases(reader: Reader, db: Db, after: str = "", limit: Annotated[int, Qu
                 "status": entry.status,
                 "created": f"{entry.case.created.isoformat()}Z",
                 "score": entry.score,
+                "complete": entry.complete,
+                "missing": entry.missing,
             }
-            for entry in worklist.entries(db, reader, found[:limit])
+            for entry in entries
         ],
         "next": f"{router.prefix}/cases?after={found[limit - 1].id}&limit={limit}" if len(found) > limit else None,
     }
@@ -89,9 +96,7 @@ def list_cases(reader: Reader, db: Db, after: str = "", limit: Annotated[int, Qu
 @router.get("/cases/{case_id}")
 def get_case(case: SeenCase, site: Here, reader: Reader, db: Db) -> Json:
     """Status, breast scores, and each image with its findings, neighbours and links to its maps."""
-    body = case_json(with_neighbours(site, db, case, reader))
-    audit.record_view(db, reader, case.id)
-    return body
+    return case_json(with_neighbours(site, db, case, reader))
 
 
 @router.delete("/cases/{case_id}", status_code=204)
@@ -106,7 +111,8 @@ def report(
 ) -> Response:
     """The signed report, or else a draft. `anonymous` leaves out identifiers, free text and burnt-in labels."""
     content = report_pdf(site, db, reported, anonymous=anonymous)
-    audit.record(db, reader, "exported the report", case.id)
+    with site.room.if_possible(db):
+        audit.record(db, reader, "exported the report", case.id)
     return download(content, "mammolens-report.pdf" if anonymous else f"mammolens-{case.id}.pdf", "application/pdf")
 
 

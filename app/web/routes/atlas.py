@@ -2,13 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.atlas import similar, site_atlas
-from app.atlas.gallery import entry_picture
+from app.atlas import gallery, similar, site_atlas
 from app.exports.case_json import Json
 from app.fields import Metric
 from app.resources import resource
 from app.review.view import case_view, with_neighbours
-from app.web.context import Db, Here, Reader, open_case
+from app.web.context import Db, Door, Here, Reader
 from app.web.replies import render
 
 router = APIRouter(prefix="/atlas")
@@ -28,9 +27,9 @@ def points(metric: Metric, site: Here, reader: Reader, db: Db) -> list[Json]:
 
 
 @router.get("/marks")
-def marks(case: str, metric: Metric, site: Here, reader: Reader, db: Db) -> list[Json]:
+def marks(case: str, metric: Metric, door: Door, site: Here, reader: Reader, db: Db) -> list[Json]:
     """Where a case's findings lie, and the points that they are joined to."""
-    seen = case_view(db, open_case(case, reader, db), reader)
+    seen = case_view(db, door.case(case), reader)
     return [
         {
             "id": mark.id,
@@ -44,7 +43,9 @@ def marks(case: str, metric: Metric, site: Here, reader: Reader, db: Db) -> list
 
 
 @router.get("/pictures/{key}")
-def picture(key: str, site: Here, reader: Reader, db: Db) -> Response:
-    if content := entry_picture(site, db, key, reader):
+def picture(key: str, door: Door, site: Here, reader: Reader, db: Db) -> Response:
+    if row := gallery.site_finding(site, db, key, reader):
+        door.enter(row.image.case_id)
+    if content := gallery.site_picture(site, row) if row else gallery.bundle_picture(site, key):
         return Response(content, media_type="image/jpeg")
     return Response((resource("static") / "no-picture.svg").read_bytes(), media_type="image/svg+xml")

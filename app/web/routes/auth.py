@@ -6,15 +6,17 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from app.access import accounts, audit, credentials
+from app.access import accounts, audit, credentials, passwords
 from app.fields import Line
 from app.site import Site
-from app.store.tables import User
+from app.store.tables import Credential, User
 from app.web.context import Db, Here
 from app.web.guard import COOKIE
 from app.web.replies import go, render
 
 router = APIRouter()
+
+BROWSER_COOKIE, BROWSER_DAYS = "mammolens_browser_", 365
 
 
 class Login(BaseModel):
@@ -29,7 +31,11 @@ def login_page(request: Request) -> Response:
 
 @router.post("/login")
 def sign_in(request: Request, login: Annotated[Login, Form()], site: Here, db: Db) -> Response:
-    return _start_session(request, site, db, accounts.authenticate(db, login.name, login.password))
+    user = accounts.named(db, login.name)
+    # A browser that has signed in before counts its own failures, even where everyone shares a proxy's address.
+    browser = _known_browser(request, db, user) if user else None
+    source = f"known browser {browser.id}" if browser else request.client.host if request.client else "nowhere"
+    return _start_session(request, site, db, passwords.check(db, user, login.name, login.password, source))
 
 
 @router.get("/setup/{secret}")
@@ -52,9 +58,18 @@ def sign_out(request: Request, db: Db) -> Response:
     return response
 
 
+def _known_browser(request: Request, db: Session, user: User) -> Credential | None:
+    found = credentials.find(db, "browser", request.cookies.get(f"{BROWSER_COOKIE}{user.id}", ""))
+    return found if found and found.user_id == user.id else None
+
+
 def _start_session(request: Request, site: Site, db: Session, user: User) -> Response:
     audit.record(db, user, "signed in")
     response = go(request, "/")
     secure = request.url.scheme == "https" or site.settings.public_url.startswith("https:")
     response.set_cookie(COOKIE, credentials.issue(db, "session", user), httponly=True, samesite="lax", secure=secure)
+    if not _known_browser(request, db, user):
+        secret, seconds = credentials.issue(db, "browser", user, days=BROWSER_DAYS), BROWSER_DAYS * 24 * 3600
+        name = f"{BROWSER_COOKIE}{user.id}"
+        response.set_cookie(name, secret, seconds, path="/login", httponly=True, samesite="lax", secure=secure)
     return response

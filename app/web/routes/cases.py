@@ -5,15 +5,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from app.access import audit
-from app.cases import changes, deletion, history, related
+from app.cases import changes, completeness, corrections, deletion, history, related
 from app.exports.case_json import Json
 from app.fields import Line
 from app.jobs import queue
 from app.review import worklist
 from app.store.tables import Case
 from app.web.context import Db, Here, Reader, SeenCase, StoredCase
-from app.web.replies import go, render
+from app.web.replies import announce, go, render
 from app.web.room import room_state
 from ml.images.naming import VIEWS
 
@@ -21,9 +20,9 @@ router = APIRouter(prefix="/cases/{case_id}")
 
 
 @router.get("")
-def room(request: Request, case: SeenCase, stored: StoredCase, reader: Reader, db: Db) -> Response:
-    audit.record_view(db, reader, case.id)
-    queue.hurry(db, stored)
+def room(request: Request, case: SeenCase, stored: StoredCase, site: Here, reader: Reader, db: Db) -> Response:
+    with site.room.if_possible(db):
+        queue.hurry(db, stored)
     return render(
         request,
         "room/page.html",
@@ -36,8 +35,7 @@ def room(request: Request, case: SeenCase, stored: StoredCase, reader: Reader, d
 
 
 @router.get("/state")
-def state(case: SeenCase, reader: Reader, db: Db) -> Json:
-    audit.record_view(db, reader, case.id)
+def state(case: SeenCase) -> Json:
     return room_state(case)
 
 
@@ -90,6 +88,20 @@ def describe(
 def release(request: Request, case: StoredCase, reader: Reader, db: Db) -> Response:
     changes.release(db, case, reader)
     return go(request, f"/cases/{case.id}")
+
+
+@router.post("/corrections/{correction_id}")
+def decide(
+    request: Request, case: StoredCase, correction_id: int, accepted: Annotated[bool, Form()], reader: Reader, db: Db
+) -> Response:
+    corrections.decide(db, case, correction_id, reader, accepted=accepted)
+    return go(request, f"/cases/{case.id}")
+
+
+@router.delete("/lost-files")
+def dismiss_lost(case: StoredCase, reader: Reader, db: Db) -> Response:
+    completeness.dismiss_lost(db, case, reader)
+    return announce(Response(status_code=204), "case-changed")
 
 
 @router.post("/analysis")

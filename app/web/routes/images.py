@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Query, Response
+from fastapi import APIRouter, Body, Form, Query, Response
 from pydantic import BaseModel, Field
 
-from app.cases import changes, pictures
+from app.cases import changes, pictures, redaction
 from app.cases.results import shown_map
-from app.fields import Overlay, Share
+from app.fields import Overlay, Points, Share
 from app.review.view import view_output
 from app.web.context import Db, Here, Reader, StoredImage
 from app.web.replies import announce
@@ -72,4 +72,21 @@ def correct(
     based_on: Annotated[int, Form()] = 0,
 ) -> Response:
     changes.correct_view(db, image, reader, side, view, based_on)
+    return announce(Response(status_code=204), "case-changed")
+
+
+@router.post("/masks", status_code=204)
+def add_mask(image: StoredImage, points: Annotated[Points, Body(embed=True)], reader: Reader, db: Db) -> None:
+    redaction.add_mask(db, image, reader, points)
+
+
+@router.post("/clearance")
+def clear(image: StoredImage, reader: Reader, db: Db) -> Response:
+    redaction.clear(db, image, reader)
+    return announce(Response(status_code=204), "case-changed")
+
+
+@router.delete("/masks")
+def reset(image: StoredImage, reader: Reader, db: Db) -> Response:
+    redaction.reset(db, image, reader)
     return announce(Response(status_code=204), "case-changed")

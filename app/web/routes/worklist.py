@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
+from app.exports.case_json import Json
 from app.intake.sample import add_sample
 from app.review import worklist
 from app.teaching import sets
@@ -14,16 +15,20 @@ router = APIRouter()
 
 
 @router.get("/")
-def page(request: Request, reader: Reader, db: Db) -> Response:
-    query = worklist.Search()
-    entries, more = worklist.search(db, reader, query)
-    return render(request, "worklist/page.html", entries=entries, more=more, query=query, sets=sets.sizes(db))
+def page(request: Request, site: Here, reader: Reader, db: Db) -> Response:
+    return render(request, "worklist/page.html", sets=sets.sizes(db), **_found(site, db, reader, worklist.Search()))
 
 
 @router.post("/worklist")
-def rows(request: Request, query: Annotated[worklist.Search, Form()], reader: Reader, db: Db) -> Response:
+def rows(request: Request, query: Annotated[worklist.Search, Form()], site: Here, reader: Reader, db: Db) -> Response:
+    return render(request, "worklist/_rows.html", **_found(site, db, reader, query))
+
+
+def _found(site: Here, db: Db, reader: Reader, query: worklist.Search) -> Json:
     entries, more = worklist.search(db, reader, query)
-    return render(request, "worklist/_rows.html", entries=entries, more=more, query=query)
+    with site.room.if_possible(db):
+        worklist.record_shown(db, reader, entries, searched=bool(query.text))
+    return {"entries": entries, "more": more, "query": query, "disk_full": site.room.full}
 
 
 @router.post("/sample")

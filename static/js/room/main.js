@@ -6,7 +6,7 @@ import { attachTools } from "./tools.js";
 const room = new Room(one("#room").dataset.case);
 attachControls(room);
 attachTools(room, room.stage);
-document.addEventListener("case-changed", () => room.refresh());
+document.addEventListener("case-changed", () => room.refresh({ changed: true }));
 
 // Leaving asks first if an ROI or a read has not reached the server.
 window.addEventListener("beforeunload", (event) => (room.rois.dirty || room.readForm.typed) && event.preventDefault());

@@ -17,6 +17,7 @@ export function marksOf(pane, room) {
     if (label) labels.push([label, [(left + right) / 2, shift < 0 ? top : bottom], shift]);
   };
   for (const lesion of view.truth) add("box", corners(lesion.box), ["truth"], `Truth: ${lesion.malignant ? "malignant" : "benign"}`, ABOVE - 14);
+  for (const box of view.masks) add("box", corners(box), ["mask"], "Masked in exports", ABOVE);
   // Side by side, the model's outlines would hide the very edges that are being compared.
   for (const mark of pane.method === undefined ? view.findings : []) {
     const classes = ["finding", mark.asked && "asked", mark.accepted === false && "rejected", mark.id === room.finding && "chosen"];

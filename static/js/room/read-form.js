@@ -20,7 +20,7 @@ export class ReadForm {
 
   /** Follows what the viewer now shows. The form is loaded again only if it must be, and keeps its typing. */
   follow(state) {
-    const hanging = (of) => JSON.stringify(of.views.map((view) => [view.id, view.side, view.view]));
+    const hanging = (of) => JSON.stringify(of.views.map((view) => [view.id, view.side, view.view, view.error]));
     const rehung = this.#state && hanging(this.#state) !== hanging(state);
     this.#state = state;
     const form = one("form", this.#panel);

@@ -1,5 +1,5 @@
 // The reading room's state, and the actions that change it.
-import { json, one, toast } from "../common.js";
+import { json, one, request, toast } from "../common.js";
 import { bounds } from "./geometry.js";
 import { Panels } from "./panels.js";
 import { ReadForm } from "./read-form.js";
@@ -59,7 +59,7 @@ export class Room extends EventTarget {
   }
 
   /** Fetches the case, and goes on doing so while any of it is being analysed. */
-  async refresh() {
+  async refresh({ changed = false } = {}) {
     const revision = this.rois.revision;
     const again = (delay) => {
       clearTimeout(this.#poll);
@@ -76,7 +76,7 @@ export class Room extends EventTarget {
     this.set({ finding: kept ? this.finding : null });
     this.readForm.follow(state);
     const seen = JSON.stringify({ ...state, rois: null });
-    if (seen !== this.#seen) this.panels.loadAll();
+    if (changed || seen !== this.#seen) this.panels.loadAll();
     this.#seen = seen;
   }
 
@@ -109,6 +109,12 @@ export class Room extends EventTarget {
     const { id } = await json(`/api/v1/images/${viewId}/findings`, { method: "POST", body: { points } });
     await this.refresh();
     this.chooseFinding(id);
+  }
+
+  async mask(viewId, points) {
+    this.set({ tool: "pan" });
+    await request(`/images/${viewId}/masks`, { method: "POST", body: { points } });
+    await this.refresh();
   }
 
   explainRoi() {

@@ -115,6 +115,13 @@ export function attachTools(room, stage) {
         setDraft({ view: pane.view.id, shape: "line", points: corners, corners, close: () => finish(pane, "polygon", corners) });
       },
     }),
+    mask: (pane, start) => ({
+      move: cornered("box")(pane, start).move,
+      end(at, clicked) {
+        setDraft(null);
+        if (!clicked) room.mask(pane.view.id, [inside(pane, start), inside(pane, at)]);
+      },
+    }),
     explain: (pane) => ({ end: (at) => room.explain(pane.view.id, [inside(pane, at)]) }),
   };
 

@@ -173,12 +173,19 @@ def test_a_mutated_file_is_read_or_refused_by_name(read, decoder, content, chang
             assert str(error).startswith("image ")
 
 
-def test_a_decoder_that_dies_fails_one_file_only(tmp_path, decoder, monkeypatch):
-    (tmp_path / "a.png").write_bytes(encoded(RAMP))
-    decoder.read(tmp_path / "a.png")
+def _ends_on(number, decoder, monkeypatch):
+    """The child dies unnoticed, as it would in the middle of a file."""
     child = decoder._child
     monkeypatch.setattr(child, "poll", lambda: child.returncode)
-    os.kill(child.pid, signal.SIGKILL)
+    os.kill(child.pid, number)
+
+
+def test_a_decoder_that_crashes_fails_one_file_and_one_that_is_killed_is_tried_again(tmp_path, decoder, monkeypatch):
+    (tmp_path / "a.png").write_bytes(encoded(RAMP))
+    decoder.read(tmp_path / "a.png")
+    _ends_on(signal.SIGKILL, decoder, monkeypatch)
+    assert np.array_equal(decoder.read(tmp_path / "a.png").values, RAMP)
+    _ends_on(signal.SIGSEGV, decoder, monkeypatch)
     with pytest.raises(UnsupportedImage, match=r"a\.png is damaged"):
         decoder.read(tmp_path / "a.png")
     assert np.array_equal(decoder.read(tmp_path / "a.png").values, RAMP)
