@@ -13,7 +13,7 @@ from app.fields import Birads, Paragraph
 from app.review import snapshots
 from app.review.view import case_view
 from app.site import Site
-from app.store.case_view import CaseView, Stage
+from app.store.case_view import PENDING, CaseView, Stage
 from app.store.columns import now
 from app.store.database import take_turn
 from app.store.tables import Case, Read, User
@@ -53,8 +53,8 @@ def save(site: Site, db: Session, case: Case, reader: User, assessment: Assessme
     final = signing or kind != "read"
     if final:
         _check_complete(seen, assessment)
-    if signing and seen.pending:
-        raise Conflict("This case is still being analysed. Sign when it is done.")
+    if signing and any(view.status in PENDING and not view.scored for view in seen.views if not view.superseded):
+        raise Conflict("A view is still waiting for its score. Sign when it has one.")
     draft = next((reading for reading in seen.own_reads if not reading.final), None)
     if draft and kind == "read":
         read = db.get_one(Read, draft.id)

@@ -1,5 +1,6 @@
 """Starts everything that `mammolens serve` runs."""
 
+import gc
 import socket
 import sys
 import tempfile
@@ -52,6 +53,7 @@ def run(site: Site) -> None:
             server_header=False,
             timeout_graceful_shutdown=5,
         )
+        gc.freeze()  # A full collection stops every request, and would otherwise walk all that was imported.
         uvicorn.Server(config).run([listener])
 
 

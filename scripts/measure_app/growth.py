@@ -1,5 +1,6 @@
 """How the app bears many ROIs and many cases."""
 
+import itertools
 import secrets
 import time
 from collections.abc import Callable
@@ -30,10 +31,11 @@ def growth(folder: Path) -> dict[str, Any]:
         _multiply(server, case["id"])
         own = server.finished(server.upload({"L-CC.png": png(seed=4)}))["images"][0]["id"]
 
+        saves = itertools.count()
+
         def save() -> None:
-            url = f"/api/v1/images/{own}/rois/{secrets.token_hex(8)}"
-            server.api.put(url, json=BOX, headers=other).raise_for_status()
-            server.api.delete(f"{url}?version=1", headers=other).raise_for_status()
+            body = BOX | {"version": (version := next(saves)), "note": str(version)}
+            server.api.put(f"/api/v1/images/{own}/rois/another-roi", json=body, headers=other).raise_for_status()
 
         def export() -> None:
             with server.api.stream("GET", "/admin/dataset.zip", timeout=600) as reply:
@@ -51,8 +53,8 @@ def growth(folder: Path) -> dict[str, Any]:
         usual = seconds(save, 15)
         return {
             "overlaps of 10 and 100 ROIs, and their ratio": [few, many, round(many / few, 1)],
-            "an ROI's save and removal": usual,
-            f"the longest that they were held up, with {CASES} cases, by": {
+            "an ROI's save": usual,
+            f"the longest that it was held up, with {CASES} cases, by": {
                 name: round(_slowest(save, during) - usual, 3) for name, during in work.items()
             },
         }

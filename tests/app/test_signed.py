@@ -214,3 +214,9 @@ def test_an_uploader_cannot_delete_a_case_that_holds_a_record(reader, other, adm
         "own blind read": lambda: reader.save_read(case),
     }[record]().raise_for_status()
     assert [who.delete(f"/api/v1/cases/{case['id']}").status_code for who in (reader, admin)] == [403, 204]
+
+
+def test_a_read_is_not_signed_while_a_view_waits_for_its_score(reader):
+    (case,) = reader.send_files({"L-CC.png": png()}).json()["cases"]
+    assert "still waiting for its score" in reader.save_read(case, sign=True).text
+    assert reader.save_read(case).is_success
