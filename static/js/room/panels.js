@@ -22,6 +22,8 @@ export class Panels {
       this.markChosen();
       if (target.id === "finding") this.#drawMap();
     });
+    // A refresh that is still on its way would close the form that the reader has just opened.
+    onClick("#truth summary", () => htmx.trigger("#truth", "htmx:abort"));
     this.#form.addEventListener("input", ({ target }) => {
       const roi = room.rois.get(room.roi);
       room.rois.edit(roi.id, { ...roi, [target.name]: target.value });
