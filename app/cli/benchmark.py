@@ -9,7 +9,7 @@ import typer
 from app.cli.options import Dataset, Json, Model, Split, show
 from ml.errors import InputError
 
-SUITES = ("explanations", "scoring", "twins", "neighbours")
+SUITES = ("explanations", "scoring", "twins", "refusals", "neighbours")
 
 
 def benchmark(
@@ -50,6 +50,10 @@ def benchmark(
     for name, suite in (("scoring", scoring_benchmark), ("twins", twin_scores)):
         if name in chosen:
             result[name] = suite(analyzer, (mammogram for _, mammogram in islice(mammograms(images, count), count)))
+    if "refusals" in chosen:
+        from ml.evaluation.refusals import refusals
+
+        result["refusals"] = refusals(images, count)
     if "neighbours" in chosen and dataset:
         from research.neighbours import neighbour_benchmark
 

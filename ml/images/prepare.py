@@ -1,5 +1,6 @@
 """Turns stored pixels into what the network sees: one breast, at one size and contrast."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -12,7 +13,7 @@ from ml.images.breast import breast_mask, chest_wall_is_right, content_box
 from ml.images.geometry import Box, Frame, fit_within, resize
 
 BREAST_SIDE = 500
-"""The square root of the breast's area in the model's frame. Padding and resolution can't change it."""
+"""The square root of the breast's area in the frame of training. Padding and resolution can't change it."""
 FRAME_STEP = 32
 MASK_SIDE = 384
 SHADING_SIGMA = 48
@@ -31,10 +32,20 @@ class Prepared:
     frame: Frame
     air: float
     """The typical brightness outside the breast, as a share of that inside."""
+    side: int
+    """The square root of the breast's area in this frame."""
 
 
 def prepare(pixels: Integers, table: Integers) -> Prepared:
-    """`table` gives each stored value's brightness. It is applied after shrinking, where it costs little."""
+    """The breast at the size that the network was trained on."""
+    return pyramid(pixels, table, [BREAST_SIDE])[0]
+
+
+def pyramid(pixels: Integers, table: Integers, sides: Sequence[int]) -> list[Prepared]:
+    """The breast at each size, prepared afresh, so that the shading filter widens and spares a larger mass.
+
+    `table` gives each stored value's brightness. It is applied after shrinking, where it costs little.
+    """
     box = content_box(pixels)
     if box is None:
         raise NotAssessable("it is blank")
@@ -45,15 +56,19 @@ def prepare(pixels: Integers, table: Integers) -> Prepared:
     mask = breast_mask(small)
     if mask.mean() < 0.02:
         raise NotAssessable(NO_BREAST)
-    frame = _frame(mask, box, pixels.shape[::-1])
-    if frame.size[0] * frame.size[1] > MAX_FRAME_PIXELS:
+    frames = [_frame(mask, box, pixels.shape[::-1], side) for side in sides]
+    if any(frame.size[0] * frame.size[1] > MAX_FRAME_PIXELS for frame in frames):
         raise NotAssessable(NO_BREAST)
-    content = _for_sampling(content, content.shape[0] / (box.bottom - box.top) / frame.scale)
-    inside = frame.image_to_model(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.0), box)
-    breast = inside > 0.5
-    image = _without_lines(frame.image_to_model(content, box), breast)
-    air = np.median(small[~mask]) / max(np.median(small[mask]), 1) if not mask.all() else 1
-    return Prepared(_local_contrast(image, inside), breast, frame, float(air))
+    soft_mask = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.0)
+    air = float(np.median(small[~mask]) / max(np.median(small[mask]), 1)) if not mask.all() else 1
+    levels = []
+    for side, frame in zip(sides, frames, strict=True):
+        sampled = _for_sampling(content, content.shape[0] / (box.bottom - box.top) / frame.scale)
+        inside = frame.image_to_model(soft_mask, box)
+        breast = inside > 0.5
+        image = _without_lines(frame.image_to_model(sampled, box), breast)
+        levels.append(Prepared(_local_contrast(image, inside), breast, frame, air, side))
+    return levels
 
 
 def _shrink_by_halves(pixels: Integers) -> Integers:
@@ -71,11 +86,11 @@ def _for_sampling(content: Floats, shrink: float) -> Floats:
     return cv2.GaussianBlur(content, (0, 0), 0.4 * np.sqrt(shrink**2 - 1) + 1e-3) if shrink > 1 else content
 
 
-def _frame(mask: Mask, box: Box, stored_size: tuple[int, int]) -> Frame:
+def _frame(mask: Mask, box: Box, stored_size: tuple[int, int], side: int) -> Frame:
     """A frame pinned to the breast's centre of mass, which moves far less than its edges do."""
     step = np.array([box.right - box.left, box.bottom - box.top]) / mask.shape[::-1]
     points = (np.argwhere(mask)[:, ::-1] + 0.5) * step + (box.left, box.top)
-    scale = BREAST_SIDE / float(np.sqrt(len(points) * step.prod()))
+    scale = side / float(np.sqrt(len(points) * step.prod()))
     mirrored = chest_wall_is_right(mask)
     factors = np.array([-scale if mirrored else scale, scale])
     centre = points.mean(axis=0)

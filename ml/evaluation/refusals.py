@@ -1,0 +1,38 @@
+"""Whether the model scores real mammograms, and turns everything else away."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ml.datasets.folder import LabelledImage
+from ml.errors import NotAssessable
+from ml.evaluation import impostors
+from ml.evaluation.subjects import mammograms
+from ml.images.mammogram import Mammogram
+from ml.images.plausibility import check_plausible
+from ml.images.prepare import prepare
+
+
+def refusals(images: Sequence[LabelledImage] | None, count: int) -> dict[str, Any]:
+    """With a dataset, it also tries crops of the lesions on its first `count` images that have one."""
+    groups = {
+        "photographs": impostors.photographs(),
+        "other_scans": impostors.other_scans(),
+        "text": impostors.texts(),
+        "noise": impostors.noises(),
+        "lesion_crops": impostors.lesion_crops([image for image in images or [] if image.lesions][:count]),
+        "mammograms": (mammogram for _, mammogram in mammograms(images, count)),
+    }
+    return {name: _tally(pictures) for name, pictures in groups.items()}
+
+
+def is_refused(picture: Mammogram) -> bool:
+    try:
+        check_plausible(prepare(picture.values, picture.looks[0].table))
+    except NotAssessable:
+        return True
+    return False
+
+
+def _tally(pictures: Iterable[Mammogram]) -> dict[str, int]:
+    refused = [is_refused(picture) for picture in pictures]
+    return {"tried": len(refused), "refused": sum(refused)}

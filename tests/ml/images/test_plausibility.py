@@ -1,0 +1,23 @@
+import numpy as np
+
+from ml.evaluation import impostors
+from ml.evaluation.refusals import is_refused
+from ml.images.plausibility import Rule
+from research.refusal_decoys import scene
+from research.refusal_rule import fit_rule, measured
+from tests.support.images import breast, mammogram
+
+
+def test_text_and_a_breast_on_its_side_are_refused_and_upright_ones_are_not():
+    assert all(is_refused(picture) for picture in impostors.texts())
+    assert is_refused(mammogram(np.ascontiguousarray(breast()[0].T)))
+    assert not any(is_refused(mammogram(breast(view=view)[0])) for view in ("CC", "MLO"))
+
+
+def test_a_fitted_rule_accepts_every_val_image_and_refuses_new_decoys():
+    rng = np.random.default_rng(0)
+    real = measured((breast(view=view)[0] >> 4).astype(np.uint8) for view in ("CC", "MLO"))
+    breasts, val = (np.repeat(real, 10, axis=0) + rng.normal(0, 0.02, (20, real.shape[1])) for _ in range(2))
+    decoys = measured(scene(rng) for _ in range(8))
+    rule = Rule.model_validate_json(fit_rule(breasts, decoys[:-2], val).model_dump_json())
+    assert rule.likeness(decoys[-2:]).max() < rule.threshold <= rule.likeness(val).min() < rule.threshold + 0.1
