@@ -2,7 +2,10 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +14,23 @@ from PIL import Image
 
 from app.exports.spreadsheet import to_csv
 from app.intake.sources import Source, expanded
-from ml.analysis import Analyzer
-from ml.arrays import Floats
-from ml.bundles import file_digest
+from ml.analysis import Analysis, Analyzer
+from ml.arrays import Floats, Integers
+from ml.bundles import Bundle, file_digest
 from ml.errors import InputError, NoImage
 from ml.explain.colours import blended, coloured
 from ml.explain.crop import SAMPLED
-from ml.explain.overlays import METHODS
+from ml.explain.overlays import MAP_SIDE, METHODS
 from ml.images.decoder import Decoder
-from ml.images.mammogram import Mammogram
+from ml.images.geometry import fit_within
+from ml.images.naming import study_key
 from ml.progress import console
-from ml.results import finding_json
+from ml.results import Finding, exam_score, finding_json
 from ml.similar.atlas import NEIGHBOURS
 
 COLUMNS = ("file", "side", "view", "score", "findings", "left", "top", "right", "bottom", "not_assessed", "error")
+
+type Line = dict[str, Any]
 
 
 def chosen_methods(text: str) -> list[str]:
@@ -34,90 +40,156 @@ def chosen_methods(text: str) -> list[str]:
     return methods
 
 
+@dataclass(frozen=True, slots=True)
+class _Scanned:
+    """An image that waits for the rest of its study."""
+
+    number: int
+    name: str
+    digest: str
+    analysis: Analysis
+    preview: Integers
+
+
 def analyze_files(
     paths: Sequence[Path], methods: Sequence[str], out: Path | None, model: Path | None
-) -> Iterator[dict[str, Any]]:
-    """A line for each image. Inside a folder or a zip, what is no image at all is only listed on stderr."""
-    files = [
-        file
-        for path in paths
-        for file in (sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path])
-    ]
+) -> Iterator[Line]:
+    """A line for each image, in order. Inside a folder or a zip, what is no image at all is only listed on stderr."""
     rows: list[list[object]] = []
-    stems: set[str] = set()
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    with Decoder() as decoder, tempfile.TemporaryDirectory() as scratch:
-        analyzer = Analyzer(model)
-        for number, file in enumerate(files, 1):
-            if len(files) > 1 and sys.stderr.isatty():
-                print(f"{number} of {len(files)}", end="\r", file=sys.stderr)
-            for name, image, digest in _read(file, decoder, Path(scratch) / "member"):
-                if isinstance(image, NoImage) and Path(name) not in paths:
-                    console.print(f"Skipped: {image}")
-                    continue
-                line, maps = _line(analyzer, name, image, digest, methods)
-                if out and isinstance(image, Mammogram) and "error" not in line:
-                    line["maps"] = _write_maps(analyzer, image, maps, out / _unused(Path(name).stem, stems))
-                rows.append(_row(line))
-                yield line
+    for line in _in_order(_numbered_lines(paths, methods, out, model)):
+        rows.append(_row(line))
+        yield line
     if not rows:
         raise InputError(f"There is no image in {', '.join(map(str, paths))}.")
     if out:
         (out / "results.csv").write_bytes(to_csv(COLUMNS, rows))
 
 
-def _read(file: Path, decoder: Decoder, scratch: Path) -> Iterator[tuple[str, Mammogram | InputError, str]]:
-    """The file's image, or each one in it if it is a zip, with the hash of its bytes."""
-    whole = Source.of_path(file)
-    try:
-        for source in expanded([whole]):
+def _in_order(numbered: Iterable[tuple[int, Line | None]]) -> Iterator[Line]:
+    early: dict[int, Line | None] = {}
+    due = 0
+    for number, line in numbered:
+        early[number] = line
+        while due in early:
+            if ready := early.pop(due):
+                yield ready
+            due += 1
+
+
+def _numbered_lines(
+    paths: Sequence[Path], methods: Sequence[str], out: Path | None, model: Path | None
+) -> Iterator[tuple[int, Line | None]]:
+    """Headers are read first, so that a study is finished, and its memory freed, as soon as its last file is in."""
+    files = [
+        file
+        for path in paths
+        for file in (sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path])
+    ]
+    stems: set[str] = set()
+    waiting: dict[int, list[_Scanned]] = defaultdict(list)
+    with Decoder() as decoder, tempfile.TemporaryDirectory() as folder:
+        analyzer, scratch = Analyzer(model), Path(folder) / "member"
+        studies = _study_numbers(_members(files, scratch))
+        last_file = {study: number for number, study in enumerate(studies)}
+        for number, ((name, path), study) in enumerate(zip(_members(files, scratch), studies, strict=False)):
+            if len(studies) > 1 and sys.stderr.isatty():
+                print(f"{number + 1} of {len(studies)}", end="\r", file=sys.stderr)
             try:
-                if source is not whole:
-                    scratch.write_bytes(b"".join(source.chunks()))
-                path = file if source is whole else scratch
-                yield source.name, decoder.read(path, source.name), file_digest(path)
+                waiting[study].append(_scan(analyzer, decoder, number, name, path))
             except InputError as error:
-                yield source.name, error, ""
-    except InputError as error:
-        yield whole.name, error, ""
-    except OSError as error:
-        yield whole.name, InputError(f"{file} can't be opened: {error.strerror}."), ""
+                skipped = isinstance(error, NoImage) and Path(name) not in paths
+                if skipped:
+                    console.print(f"Skipped: {error}")
+                yield number, None if skipped else {"file": name, "error": str(error)}
+            if number == last_file[study]:
+                for image, line, maps in _finished(analyzer, study, waiting.pop(study), methods):
+                    if out:
+                        stem = out / _unused(Path(image.name).stem, stems)
+                        line["maps"] = _write_maps(analyzer, image.preview, maps, stem)
+                    yield image.number, line
 
 
-def _line(
-    analyzer: Analyzer, name: str, image: Mammogram | InputError, digest: str, methods: Sequence[str]
-) -> tuple[dict[str, Any], dict[str, Floats]]:
-    try:
-        if isinstance(image, InputError):
-            raise image
-        analysis = analyzer.analyze(image)
-    except InputError as error:
-        return {"file": name, "error": str(error)}, {}
-    findings, maps = (
-        analyzer.explain(analysis, analysis.findings) if set(methods) & set(SAMPLED) else (analysis.findings, {})
-    )
-    maps["gradcam"] = analyzer.gradcam(analysis)
-    header, bundle = image.header, analyzer.bundle
-    own = bundle.atlas.patients_in([name, header.patient_id, header.patient_name], [digest])
-    metric = bundle.card.default_metric
-    line = {
-        "file": name,
-        "width": image.values.shape[1],
-        "height": image.values.shape[0],
+def _members(files: Sequence[Path], scratch: Path) -> Iterator[tuple[str, Path | InputError]]:
+    """Each file, or for a zip each file in it. The latter lies at `scratch` until the next is asked for."""
+    for file in files:
+        whole = Source.of_path(file)
+        try:
+            for source in expanded([whole]):
+                try:
+                    if source is not whole:
+                        scratch.write_bytes(b"".join(source.chunks()))
+                    yield source.name, file if source is whole else scratch
+                except InputError as error:
+                    yield source.name, error
+        except InputError as error:
+            yield whole.name, error
+        except OSError as error:
+            yield whole.name, InputError(f"{file} can't be opened: {error.strerror}.")
+
+
+def _study_numbers(members: Iterable[tuple[str, Path | InputError]]) -> list[int]:
+    """For each file, the number of its study, from 1; or 0 if its header can't be read."""
+    from ml.images.read import probe_image  # It loads pydicom, which can wait until the decoder has been started.
+
+    numbers: dict[tuple[str, ...], int] = {}
+    studies = []
+    for name, path in members:
+        study = 0
+        if isinstance(path, Path):
+            with suppress(InputError):
+                study = numbers.setdefault(study_key(probe_image(path, name)[0], name), len(numbers) + 1)
+        studies.append(study)
+    return studies
+
+
+def _scan(analyzer: Analyzer, decoder: Decoder, number: int, name: str, path: Path | InputError) -> _Scanned:
+    if isinstance(path, InputError):
+        raise path
+    mammogram = decoder.read(path, name)
+    analysis = analyzer.analyze(mammogram)
+    preview = mammogram.preview(fit_within(mammogram.values.shape[::-1], MAP_SIDE))
+    return _Scanned(number, name, file_digest(path), analysis, preview)
+
+
+def _finished(
+    analyzer: Analyzer, study: int, images: Sequence[_Scanned], methods: Sequence[str]
+) -> Iterator[tuple[_Scanned, Line, dict[str, Floats]]]:
+    analyses = analyzer.join([image.analysis for image in images])
+    for image, analysis in zip(images, analyses, strict=True):
+        findings, maps = (
+            analyzer.explain(analysis, analysis.findings) if set(methods) & set(SAMPLED) else (analysis.findings, {})
+        )
+        maps["gradcam"] = analyzer.gradcam(analysis)
+        rank = analyzer.card.rank(exam_score([view.score for view in analyses]))
+        line = _line(analyzer.bundle, image, analysis, findings) | {"study": study, "rank": rank}
+        yield image, line, {method: maps[method] for method in methods}
+
+
+def _line(bundle: Bundle, image: _Scanned, analysis: Analysis, findings: Sequence[Finding]) -> Line:
+    header, metric = analysis.header, bundle.card.default_metric
+    own = bundle.atlas.patients_in([image.name, header.patient_id, header.patient_name], [image.digest])
+    width, height = analysis.prepared.frame.stored_size
+    return {
+        "file": image.name,
+        "width": width,
+        "height": height,
         "side": header.side,
         "view": header.view,
         "score": analysis.score,
+        "score_alone": analysis.joined.score_alone,
         "model": bundle.id,
         "not_assessed": bundle.card.not_assessed,
         "cautions": list(header.cautions),
+        **analysis.joined.landmarks.model_dump(mode="json"),
         "findings": [
             finding_json(finding, bundle.atlas.ranked(metric, finding.embedding[metric], own)[:NEIGHBOURS])
             for finding in findings
         ],
+        "weaker": [finding_json(candidate, []) for candidate in analysis.joined.weaker],
         "maps": {},
     }
-    return line, {method: maps[method] for method in methods}
 
 
 def _unused(stem: str, taken: set[str]) -> str:
@@ -131,15 +203,15 @@ def _unused(stem: str, taken: set[str]) -> str:
     return name
 
 
-def _write_maps(analyzer: Analyzer, image: Mammogram, maps: dict[str, Floats], stem: Path) -> dict[str, str]:
+def _write_maps(analyzer: Analyzer, preview: Integers, maps: dict[str, Floats], stem: Path) -> dict[str, str]:
     for method, values in maps.items():
         np.save(f"{stem}.{method}.npy", values)
-        picture = blended(image.preview(values.shape[::-1]), coloured(values, analyzer.card.overlay_thresholds[method]))
+        picture = blended(preview, coloured(values, analyzer.card.overlay_thresholds[method]))
         Image.fromarray(picture).save(f"{stem}.{method}.jpg", quality=92)
     return {method: f"{stem}.{method}.npy" for method in maps}
 
 
-def _row(line: dict[str, Any]) -> list[object]:
+def _row(line: Line) -> list[object]:
     """The box is the top finding's."""
     cells = dict(line)
     if "error" not in line:

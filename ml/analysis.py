@@ -1,7 +1,7 @@
 """The one entry point that the app, the CLI and the evaluation all call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -14,27 +14,54 @@ from ml.explain import overlays
 from ml.explain.crop import SAMPLED, attributions, crop_side
 from ml.explain.gradcam import gradcam
 from ml.images.geometry import cut, fit_within, paste, resize
+from ml.images.landmarks import find_anatomy
 from ml.images.mammogram import Header, Mammogram
 from ml.images.plausibility import check_plausible
-from ml.images.prepare import Prepared, prepare
+from ml.images.prepare import Prepared, pyramid
 from ml.model import scoring
 from ml.model.files import WEIGHTS
+from ml.model.pyramid import (
+    Level,
+    Place,
+    evidence_at,
+    level_for_region,
+    level_for_spot,
+    pooled_places,
+    scales,
+    scan_level,
+)
 from ml.model.runtime import Int8Runtime, Runtime, has_gpu
-from ml.model.scan import Candidate, Scan, candidates, read_at, scan
-from ml.results import Finding
+from ml.results import Finding, ViewSummary
+from ml.results.lesions import JoinedView, View, join_views
 from ml.similar.pictures import picture_square
 
 
 @dataclass(frozen=True, slots=True)
 class Analysis:
-    prepared: Prepared
     header: Header
-    scan: Scan
-    candidates: list[Candidate]
-    """Every peak that was weighed, by falling score."""
-    findings: list[Finding]
-    """The candidates that pass the threshold, by falling score."""
-    score: float
+    levels: list[Level]
+    """The scan at each scale, finest first."""
+    places: list[Place]
+    summary: ViewSummary
+    joined: JoinedView
+    """The image as a study of its own, until `Analyzer.join` sets it beside its other views."""
+
+    @property
+    def prepared(self) -> Prepared:
+        return self.levels[0].prepared
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The marks that a reader sees by default, by falling score."""
+        return self.joined.findings
+
+    @property
+    def score(self) -> float:
+        return self.joined.score
+
+    def level(self, scale: int) -> Level:
+        """The level of that scale, or the nearest if the scale is another model's."""
+        return min(self.levels, key=lambda level: abs(level.prepared.side - scale))
 
 
 class Analyzer:
@@ -44,93 +71,114 @@ class Analyzer:
         self.runtime = runtime or _best_runtime(self.bundle)
 
     def analyze(self, mammogram: Mammogram) -> Analysis:
-        """Find and score. Raises NotAssessable for what the model can't judge."""
+        """Find and score on one image. Raises NotAssessable for what the model can't judge."""
+        header = mammogram.header
         try:
-            if mammogram.header.refusal:
-                raise NotAssessable(mammogram.header.refusal)
-            prepared = prepare(mammogram.values, mammogram.looks[0].table)
-            check_plausible(prepared)
+            if header.refusal:
+                raise NotAssessable(header.refusal)
+            prepared = pyramid(mammogram.values, mammogram.looks[0].table, scales(self.card))
+            check_plausible(prepared[0])
         except NotAssessable as reason:
             raise NotAssessable(f"{mammogram.name} has no score: {reason}.") from None
-        result = scan(self.runtime, prepared.image, self.card.half_size_share)
-        peaks = candidates(result, prepared.breast, self.card.classes)
-        peaks.sort(key=lambda peak: -scoring.evidence(self.card, peak.outputs))
-        findings = [
-            self.describe(prepared, mammogram.header, peak)
-            for peak in peaks
-            if scoring.is_finding(self.card, peak.outputs)
-        ]
-        return Analysis(prepared, mammogram.header, result, peaks, findings, scoring.score(self.card, peaks[0].outputs))
+        levels = [scan_level(self.runtime, self.card, one) for one in prepared]
+        places = pooled_places(self.card, levels)
+        found = sorted((self._describe(levels, header, place) for place in places), key=lambda one: -one.evidence)
+        summary = ViewSummary(candidates=found, anatomy=find_anatomy(prepared[0]), spacing_mm=header.spacing_mm)
+        (alone,) = join_views([View(header.side, header.view, summary)], self.card)
+        return Analysis(header, levels, places, summary, alone)
+
+    def join(self, study: Sequence[Analysis]) -> list[Analysis]:
+        """The images of one study, each weighed with the other views of its breast."""
+        joined = join_views([View(one.header.side, one.header.view, one.summary) for one in study], self.card)
+        return [replace(analysis, joined=view) for analysis, view in zip(study, joined, strict=True)]
 
     def finding_at(self, analysis: Analysis, points: Floats) -> Finding:
-        """The model's view of a spot (one point) or a region (a polygon) that a reader chose."""
-        outline = analysis.prepared.frame.to_model(points)
-        x, y = (outline.min(axis=0) + outline.max(axis=0)) / 2
+        """What this image alone shows at a spot (one point) or in a region (a polygon) that a reader chose."""
+        centre = (points.min(axis=0) + points.max(axis=0)) / 2
+        x, y = analysis.prepared.frame.to_model(centre)
         if not cut(analysis.prepared.breast, x, y, 16).any():
             raise NotAssessable("That spot is outside the breast, where the model does not look.")
-        finding = self.describe(
-            analysis.prepared, analysis.header, read_at(analysis.scan, x, y, outline if len(points) > 2 else None)
-        )
+        if len(points) > 2:
+            place = level_for_region(analysis.levels, points).read(centre, points)
+        else:
+            place = level_for_spot(self.card, analysis.levels, analysis.places, centre).read(centre)
+        finding = self._describe(analysis.levels, analysis.header, place)
         # The outline is the reader's, so the model has measured and described nothing.
         return finding.model_copy(update={"size_mm": None, "descriptors": {}})
 
-    def embedding_at(self, analysis: Analysis, point: tuple[float, float]) -> dict[str, list[float]]:
-        """A place's point under each of the atlas's metrics."""
-        x, y = analysis.prepared.frame.to_model(np.array(point))
-        return self.bundle.atlas.embed(read_at(analysis.scan, x, y).features)
-
-    def describe(self, prepared: Prepared, header: Header, candidate: Candidate) -> Finding:
-        frame = prepared.frame
-        outline = frame.to_stored(candidate.outline).clip(0, frame.stored_size)
-        x, y = frame.to_stored(np.array([candidate.x, candidate.y])).round(2)
-        kind = self.card.classes.kind(self.card.logits(candidate.outputs))
-        words = scoring.descriptors(self.card, candidate.outputs)
-        return Finding(
-            centre=(x, y),
-            outline=outline.round(1).tolist(),
-            kind=kind,
-            score=scoring.score(self.card, candidate.outputs),
-            crop=crop_side(candidate.outline),
-            square=picture_square(frame, x, y),
-            size_mm=_longest_chord(outline * header.spacing_mm) if header.spacing_mm else None,
-            descriptors={name: words[name] for name in self.card.descriptors if kind == "mass"},
-            embedding=self.bundle.atlas.embed(candidate.features),
-        )
+    def embedding_at(
+        self, analysis: Analysis, point: tuple[float, float], scale: int | None = None
+    ) -> dict[str, list[float]]:
+        """A place's point under each of the atlas's metrics. For a stored finding, pass its `scale`."""
+        spot = np.array(point, float)
+        level = analysis.level(scale) if scale else level_for_spot(self.card, analysis.levels, analysis.places, spot)
+        return self.bundle.atlas.embed(level.read(spot).candidate.features)
 
     def gradcam(self, analysis: Analysis, finding: Finding | None = None) -> Floats:
-        """Over the whole breast, for the top candidate; or over one finding's crop, for that finding."""
-        return _stored(analysis.prepared, self._gradcam(analysis, finding))
+        """Over one finding's crop. With none: over the whole breast, at the scale of the top candidate."""
+        if finding:
+            return _stored(analysis.level(finding.scale), self._gradcam(analysis, finding))
+        top = analysis.joined.ranked[0]
+        values = _stored(analysis.level(top.scale), self._gradcam(analysis, top, whole_breast=True))
+        for other in analysis.findings:
+            if other.scale != top.scale:  # That scale may show nothing of it.
+                values = overlays.stronger(values, self.gradcam(analysis, other))
+        return values
 
     def explain(
         self, analysis: Analysis, findings: Sequence[Finding], *, seed: int = 0
     ) -> tuple[list[Finding], dict[str, Floats]]:
         """The findings with their notes, and LIME's and SHAP's maps of them all, over the whole stored image."""
-        prepared = analysis.prepared
-        maps = {method: np.zeros_like(prepared.image) for method in SAMPLED}
+        maps = {method: np.zeros(_map_size(analysis.prepared)[::-1], np.float32) for method in SAMPLED}
         explained = []
         for finding in findings:
-            x, y = prepared.frame.to_model(np.array(finding.centre))
-            crop = cut(prepared.image, x, y, finding.crop)
+            level = analysis.level(finding.scale)
+            frame = level.prepared.frame
+            x, y = frame.to_model(np.array(finding.centre))
+            crop = cut(level.prepared.image, x, y, finding.crop)
             own = {
-                method: paste(overlays.scaled(values, finding.score), x, y, prepared.frame.size)
+                method: paste(overlays.scaled(values, finding.score), x, y, frame.size)
                 for method, values in attributions(self.runtime, self.card, crop, seed=seed).items()
             }
-            maps = {method: overlays.stronger(maps[method], own[method]) for method in maps}
+            maps = {method: overlays.stronger(maps[method], _stored(level, own[method])) for method in maps}
             note = overlays.disagreement(
                 {**own, "gradcam": self._gradcam(analysis, finding)}, self.card.overlay_thresholds
             )
             explained.append(finding.model_copy(update={"explained": True, "disagreement": note}))
-        return explained, {method: _stored(prepared, values) for method, values in maps.items()}
+        return explained, maps
 
-    def _gradcam(self, analysis: Analysis, finding: Finding | None) -> Floats:
-        frame, target = analysis.prepared.frame, analysis.candidates[0]
-        where: Floats = analysis.prepared.breast
-        if finding:
-            x, y = frame.to_model(np.array(finding.centre))
-            target = read_at(analysis.scan, x, y)
-            where = where * paste(np.ones((finding.crop, finding.crop)), x, y, frame.size)
-        cells = gradcam(self.card, analysis.scan.outputs, self.card.classes.kind(self.card.logits(target.outputs)))
-        return overlays.scaled(resize(cells, frame.size) * where, scoring.score(self.card, target.outputs))
+    def _describe(self, levels: Sequence[Level], header: Header, place: Place) -> Finding:
+        card, candidate, prepared = self.card, place.candidate, place.level.prepared
+        x, y = place.centre.round(2)
+        kind = card.classes.kind(card.logits(candidate.outputs))
+        words = scoring.descriptors(card, candidate.outputs)
+        evidence = evidence_at(card, levels, place.centre)
+        score = scoring.score(card, evidence)
+        return Finding(
+            centre=(x, y),
+            outline=place.outline.round(1).tolist(),
+            kind=kind,
+            score=score,
+            score_alone=score,
+            evidence=evidence,
+            salience=evidence if card.pyramid else scoring.salience(card, candidate.outputs),
+            scale=prepared.side,
+            crop=crop_side(candidate.outline),
+            square=picture_square(prepared.frame, x, y),
+            size_mm=_longest_chord(place.outline * header.spacing_mm) if header.spacing_mm else None,
+            descriptors={name: words[name] for name in card.descriptors if kind == "mass"},
+            embedding=self.bundle.atlas.embed(candidate.features),
+        )
+
+    def _gradcam(self, analysis: Analysis, finding: Finding, *, whole_breast: bool = False) -> Floats:
+        """In the frame of the finding's scale."""
+        level = analysis.level(finding.scale)
+        frame, target = level.prepared.frame, level.read(np.array(finding.centre)).candidate
+        where: Floats = level.prepared.breast
+        if not whole_breast:
+            where = where * paste(np.ones((finding.crop, finding.crop)), target.x, target.y, frame.size)
+        cells = gradcam(self.card, level.scan.outputs, self.card.classes.kind(self.card.logits(target.outputs)))
+        return overlays.scaled(resize(cells, frame.size) * where, finding.score)
 
 
 def _best_runtime(bundle: Bundle) -> Runtime:
@@ -141,8 +189,12 @@ def _best_runtime(bundle: Bundle) -> Runtime:
     return Int8Runtime(bundle.folder)
 
 
-def _stored(prepared: Prepared, values: Floats) -> Floats:
-    return prepared.frame.map_to_stored(values, fit_within(prepared.frame.stored_size, overlays.MAP_SIDE))
+def _map_size(prepared: Prepared) -> tuple[int, int]:
+    return fit_within(prepared.frame.stored_size, overlays.MAP_SIDE)
+
+
+def _stored(level: Level, values: Floats) -> Floats:
+    return level.prepared.frame.map_to_stored(values, _map_size(level.prepared))
 
 
 def _longest_chord(outline: Floats) -> float:

@@ -31,12 +31,17 @@ def analyze(
 def _sentence(line: dict[str, Any]) -> str:
     if "error" in line:
         return str(line["error"])
-    findings = [f"  {finding['kind']} at {finding['box']}: {finding['score']:.2f}" for finding in line["findings"]]
+    findings = [
+        f"  {finding['kind']} at {finding['box']}: {finding['score']:.2f}, lesion {finding['lesion']}"
+        for finding in line["findings"]
+    ]
+    ranks = [] if line["rank"] is None else [f"  Its study scores higher than {line['rank']} in 100 cancer-free exams."]
     notes = [f"  Outside the training data: {caution}" for caution in line["cautions"]]
     return "\n".join(
         [
             f"{line['file']}: suspicion score {line['score']:.2f}. Not assessed: {', '.join(line['not_assessed'])}.",
             *findings,
+            *ranks,
             *notes,
         ]
     )

@@ -1,7 +1,7 @@
 """`evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,13 +28,21 @@ def evaluate(
     predictions: Annotated[
         Path | None, typer.Option(help="Audit another system's scores and maps.", exists=True, file_okay=False)
     ] = None,
+    peer: Annotated[
+        Path | None,
+        typer.Option(help="A table of another system's marks, to set beside ours.", exists=True, dir_okay=False),
+    ] = None,
+    peer_name: Annotated[str, typer.Option(help="What to call that system.")] = "The other system",
+    note: Annotated[str, typer.Option(help="A sentence about the images, shown with the figures.")] = "",
 ) -> None:
     """Measure detection and localisation on a dataset folder."""
     from app.exports.validation_report import validation_html
     from ml.analysis import Analyzer
     from ml.datasets.folder import read_split
+    from ml.evaluation.peers import peer_predictor
     from ml.evaluation.predictions import our_predictor, stored_predictor
     from ml.evaluation.records import measure
+    from ml.evaluation.screening import masses
     from ml.evaluation.validation import validation
     from ml.progress import console
 
@@ -42,6 +50,7 @@ def evaluate(
     report = report or (None if as_json else Path("evaluation.html"))
     if report and not report.parent.is_dir():
         raise InputError(f"{report.parent} is not a folder, so {report.name} can't be written there.")
+    rival = peer_predictor(peer, images) if peer else None
     if predictions:
         analyzer, predict = None, stored_predictor(predictions)
     else:
@@ -56,11 +65,15 @@ def evaluate(
         from ml.evaluation.subjects import subjects
 
         qualities = explanation_quality(analyzer, subjects(analyzer, images, faithfulness))
-    result = {
+    result: dict[str, Any] = {
         "dataset": dataset.resolve().name,
         "split": split,
+        "note": note,
         **validation(records, refused, analyzer.bundle if analyzer else None, prevalence, qualities),
     }
+    if rival:
+        theirs, _ = measure([record.image for record in records], rival, by_mask=by_mask)
+        result["peer"] = {"name": peer_name, "masses": masses(theirs)}
     show(result, as_json=as_json)
     console.print(
         f"{len(refused)} images were refused. The model was trained on {len(result['trained_on'])} of these patients."

@@ -41,7 +41,7 @@ def calibrate(
     out: Annotated[Path, typer.Option(help="A folder for the new bundle.", file_okay=False)],
     model: Model = None,
 ) -> None:
-    """Fit a model's score and thresholds to the first folder's val split, without training."""
+    """Fit a model's score to the val splits, and its threshold, bands and ranks to the first, without training."""
     from ml.bundles import load_bundle
     from ml.training.calibration import recalibrate
 

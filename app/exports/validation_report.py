@@ -33,7 +33,6 @@ def _picture(record: Record) -> str:
     for lesion in record.image.lesions:
         left, top, right, bottom = (np.array(astuple(lesion.box)) * scale).astype(int).tolist()
         cv2.rectangle(picture, (left, top), (right, bottom), TRUTH_BGR, 1)
-    for mark, _ in record.marks or []:
-        if mark.shown:
-            cv2.circle(picture, (int(mark.x * scale), int(mark.y * scale)), 14, FINDING_BGR, 2, cv2.LINE_AA)
+    for mark, _ in record.shown:
+        cv2.circle(picture, (int(mark.x * scale), int(mark.y * scale)), 14, FINDING_BGR, 2, cv2.LINE_AA)
     return "data:image/jpeg;base64," + base64.b64encode(cv2.imencode(".jpg", picture)[1].tobytes()).decode()

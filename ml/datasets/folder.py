@@ -1,13 +1,14 @@
 """A dataset folder: images.csv, an optional lesions.csv, and the files that they name."""
 
 from collections import defaultdict
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from ml.arrays import Mask
 from ml.datasets.table import Row, read_table
 from ml.errors import BadDataset
 from ml.images.geometry import Box, ellipse, fill_polygon
+from ml.images.mammogram import Header
 from ml.images.read import read_image
 
 KINDS = ("mass", "calcification", "distortion", "asymmetry", "other")
@@ -17,6 +18,7 @@ YES_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 PATHOLOGIES = {"benign": False, "benign_without_callback": False, "malignant": True}
 DENSITIES = dict(zip("1234", "abcd", strict=True))
 EDGES = ("left", "top", "right", "bottom")
+MAX_SPACING_MM = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,10 @@ class Lesion:
     subtlety: str
     shape: str
     margins: str
+
+    @property
+    def is_malignant_mass(self) -> bool:
+        return self.malignant and self.kind == "mass"
 
     def mask(self, size: tuple[int, int]) -> Mask:
         """Its pixels in an image of `size`: the mask file, or else the ellipse that fills its box."""
@@ -47,6 +53,8 @@ class LabelledImage:
     """Its path as images.csv gives it."""
     path: Path
     patient: str
+    study: str
+    """Tells a patient's exams apart. Empty if the table does not say, and her images are then one exam."""
     side: str
     view: str
     split: str
@@ -54,7 +62,29 @@ class LabelledImage:
     density: str
     age: float | None
     manufacturer: str
+    spacing_mm: float | None
+    """A pixel's side, if the table gives it."""
     lesions: tuple[Lesion, ...]
+
+    @property
+    def exam(self) -> tuple[str, str]:
+        """What the views of one exam share."""
+        return self.patient, self.study
+
+    @property
+    def breast(self) -> tuple[str, str, str]:
+        """What the views of one breast in one exam share. An image with no side stands alone."""
+        return *self.exam, self.side or self.name
+
+    @property
+    def only_calcifications(self) -> bool:
+        """Whether it has a cancer that shows as nothing else."""
+        return {lesion.kind for lesion in self.lesions if lesion.malignant} == {"calcification"}
+
+    def header_over(self, own: Header) -> Header:
+        """The file's own header, with the table's side, view and spacing wherever the table gives them."""
+        spacing = (self.spacing_mm, self.spacing_mm) if self.spacing_mm else own.spacing_mm
+        return replace(own, side=self.side or own.side, view=self.view or own.view, spacing_mm=spacing)
 
 
 def read_dataset(folder: Path) -> list[LabelledImage]:
@@ -100,6 +130,7 @@ def _image(folder: Path, row: Row, lesion_rows: list[Row]) -> LabelledImage:
         name=name,
         path=folder / name,
         patient=row.required("patient"),
+        study=row.text("study"),
         side=row.choice("side", SIDES),
         view=row.text("view").upper(),
         split=row.choice("split", SPLITS),
@@ -107,8 +138,17 @@ def _image(folder: Path, row: Row, lesion_rows: list[Row]) -> LabelledImage:
         density=DENSITIES.get(density, density),
         age=row.number("age") if row.text("age") else None,
         manufacturer=row.text("manufacturer"),
+        spacing_mm=_spacing(row),
         lesions=tuple(_lesion(folder, lesion, f"{name}#{number}") for number, lesion in enumerate(lesion_rows, 1)),
     )
+
+
+def _spacing(row: Row) -> float | None:
+    if not row.text("spacing_mm"):
+        return None
+    if not 0 < (spacing := row.number("spacing_mm")) <= MAX_SPACING_MM:
+        raise row.error(f"spacing_mm is {row.text('spacing_mm')}; give a pixel's side in millimetres, such as 0.07")
+    return spacing
 
 
 def _lesion(folder: Path, row: Row, default_id: str) -> Lesion:

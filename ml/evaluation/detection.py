@@ -26,14 +26,16 @@ def detection(
     called = [(record.image.patient, record.image.malignant, record.score >= threshold) for record in records]
     sensitivity = mean_of([(patient, call) for patient, malignant, call in called if malignant])
     specificity = mean_of([(patient, not call) for patient, malignant, call in called if not malignant])
+    # On one class alone, accuracy only repeats sensitivity or specificity, and every band has the same share.
+    mixed = len(set(truth)) == 2
     return {
         "image_auc": image_auc(records),
         "image_auc_without_calcification_only": image_auc(
-            [record for record in records if not _only_calcifications(record)]
+            [record for record in records if not record.image.only_calcifications]
         ),
-        "breast_auc": _breast_auc(records),
+        "breast_auc": breast_auc(records),
         "threshold": threshold,
-        "accuracy": mean_of([(patient, malignant == call) for patient, malignant, call in called]),
+        "accuracy": mean_of([(patient, malignant == call) for patient, malignant, call in called if mixed]),
         "sensitivity": sensitivity,
         "specificity": specificity,
         "confusion": [
@@ -49,7 +51,7 @@ def detection(
                 [
                     (record.image.patient, record.image.malignant)
                     for record in records
-                    if band(record.score, band_edges) == name
+                    if mixed and band(record.score, band_edges) == name
                 ]
             )
             for name in BANDS
@@ -78,17 +80,13 @@ def _columns(records: Sequence[Record]) -> tuple[list[str], list[bool], list[flo
     return [r.image.patient for r in records], [r.image.malignant for r in records], [r.score for r in records]
 
 
-def _only_calcifications(record: Record) -> bool:
-    return {lesion.kind for lesion in record.image.lesions if lesion.malignant} == {"calcification"}
-
-
-def _breast_auc(records: Sequence[Record]) -> Estimate:
+def breast_auc(records: Sequence[Record]) -> Estimate:
     breasts = defaultdict(list)
     for record in records:
-        breasts[record.image.patient, record.image.side or record.image.name].append(record)
+        breasts[record.image.breast].append(record)
     truth = [any(record.image.malignant for record in views) for views in breasts.values()]
     scores = [breast_score([record.score for record in views]) for views in breasts.values()]
-    return estimate(auc, [patient for patient, _ in breasts], truth, scores)
+    return estimate(auc, [patient for patient, _, _ in breasts], truth, scores)
 
 
 def _calibration_slope(truth: Floats, scores: Floats) -> float:

@@ -1,22 +1,21 @@
 """What a system says about an image, in one form whether the system is ours or another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ml.analysis import Analyzer
+from ml.analysis import Analysis, Analyzer
 from ml.arrays import Floats, Mask
 from ml.datasets.folder import LabelledImage, relative_path
-from ml.datasets.table import read_table
+from ml.datasets.table import Row, read_table
 from ml.errors import BadDataset, NotAssessable
 from ml.explain.overlays import MAP_SIDE, METHODS
 from ml.images.geometry import ellipse, fill_polygon, fit_within, resize
 from ml.images.mammogram import Mammogram
 from ml.images.prepare import prepare
-from ml.model import scoring
-from ml.model.scan import read_at
 
 DISC = "disc"
 DISC_RADIUS = 28
@@ -29,6 +28,7 @@ class Mark:
     y: float
     salience: float
     shown: bool
+    lesion: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,34 +43,44 @@ class Prediction:
     """What the network says at the centre of each known lesion."""
 
 
-type Predictor = Callable[[LabelledImage, Mammogram], Prediction]
+@dataclass(frozen=True, slots=True)
+class Predictor[T = Any]:
+    look: Callable[[LabelledImage, Mammogram], T]
+    """Reads one image, or refuses it with an InputError."""
+    conclude: Callable[[Sequence[LabelledImage], Sequence[T]], Sequence[Prediction]]
+    """Takes the images of one exam that were read, and what was read from each."""
+
+    @staticmethod
+    def of_images(predict: Callable[[LabelledImage, Mammogram], Prediction]) -> Predictor:
+        """For a system whose answer for each image is already final."""
+        return Predictor(predict, lambda _, predictions: predictions)
 
 
 def our_predictor(analyzer: Analyzer, *, overlays: bool) -> Predictor:
-    def predict(image: LabelledImage, mammogram: Mammogram) -> Prediction:
-        analysis, card = analyzer.analyze(mammogram), analyzer.card
-        frame = analysis.prepared.frame
-        grid, maps = fit_within(frame.stored_size, MAP_SIDE), {}
-        if overlays and any(lesion.malignant for lesion in image.lesions):
-            maps = {"gradcam": analyzer.gradcam(analysis), **analyzer.explain(analysis, analysis.findings)[1]}
-            disc = np.zeros(grid[::-1], np.float32)
-            for finding in analysis.findings[:1]:
-                centre, radius = np.array(finding.centre), DISC_RADIUS / frame.scale
-                disc += fill_polygon(ellipse(*(centre - radius), *(centre + radius)) * grid / frame.stored_size, grid)
-            maps[DISC] = disc
-        marks = [
-            Mark(x, y, scoring.salience(card, peak.outputs), scoring.is_finding(card, peak.outputs))
-            for peak in analysis.candidates
-            for x, y in frame.to_stored(np.array([[peak.x, peak.y]]))
+    def conclude(images: Sequence[LabelledImage], analyses: Sequence[Analysis]) -> list[Prediction]:
+        return [
+            _prediction(analyzer, image, analysis, overlays)
+            for image, analysis in zip(images, analyzer.join(analyses), strict=True)
         ]
-        outputs = [
-            read_at(analysis.scan, *frame.to_model(np.array(lesion.box.centre))).outputs for lesion in image.lesions
-        ]
-        return Prediction(
-            analysis.score, frame.map_to_stored(analysis.prepared.breast, grid) > 0.5, marks, maps, outputs
-        )
 
-    return predict
+    return Predictor(lambda _, mammogram: analyzer.analyze(mammogram), conclude)
+
+
+def _prediction(analyzer: Analyzer, image: LabelledImage, analysis: Analysis, overlays: bool) -> Prediction:
+    frame = analysis.prepared.frame
+    grid, maps = fit_within(frame.stored_size, MAP_SIDE), {}
+    if overlays and any(lesion.malignant for lesion in image.lesions):
+        maps = {"gradcam": analyzer.gradcam(analysis), **analyzer.explain(analysis, analysis.findings)[1]}
+        maps[DISC] = np.zeros(grid[::-1], np.float32)
+        for finding in analysis.findings[:1]:
+            centre, radius = np.array(finding.centre), DISC_RADIUS / frame.scale
+            maps[DISC] += fill_polygon(ellipse(*(centre - radius), *(centre + radius)) * grid / frame.stored_size, grid)
+    marks = [
+        Mark(*found.centre, found.salience + found.support, found.shown, found.lesion)
+        for found in analysis.joined.ranked
+    ]
+    outputs = [analysis.levels[0].read(np.array(lesion.box.centre)).candidate.outputs for lesion in image.lesions]
+    return Prediction(analysis.score, frame.map_to_stored(analysis.prepared.breast, grid) > 0.5, marks, maps, outputs)
 
 
 def stored_predictor(folder: Path) -> Predictor:
@@ -80,8 +90,7 @@ def stored_predictor(folder: Path) -> Predictor:
     for row in rows:
         if by_image[relative_path(row, "image")] is not row:
             raise row.error(f"{row.text('image')} is listed twice")
-        if not 0 <= row.number("score") <= 1:
-            raise row.error(f"score is {row.text('score')}; it must lie between 0 and 1")
+        unit_score(row)
     columns = {name: None for row in rows for name in row.cells if row.text(name).lower().endswith(".npy")}
 
     def predict(image: LabelledImage, mammogram: Mammogram) -> Prediction:
@@ -92,7 +101,13 @@ def stored_predictor(folder: Path) -> Predictor:
         maps = {name: resize(_load_map(folder / relative_path(row, name)), grid) for name in columns if row.text(name)}
         return Prediction(row.number("score"), prepared.frame.map_to_stored(prepared.breast, grid) > 0.5, maps=maps)
 
-    return predict
+    return Predictor.of_images(predict)
+
+
+def unit_score(row: Row) -> float:
+    if not 0 <= (score := row.number("score")) <= 1:
+        raise row.error(f"score is {row.text('score')}; it must lie between 0 and 1")
+    return score
 
 
 def _load_map(path: Path) -> Floats:

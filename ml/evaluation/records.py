@@ -1,6 +1,8 @@
 """Compares a system's prediction for each image with the truth, and keeps only the measurements."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +13,7 @@ from ml.errors import BadDataset, InputError
 from ml.evaluation.predictions import Mark, Prediction, Predictor
 from ml.images.decoder import Decoder
 from ml.images.geometry import resize
-from ml.images.mammogram import Mammogram
+from ml.images.mammogram import Header
 from ml.metrics import overlap
 from ml.progress import progress
 
@@ -45,26 +47,61 @@ class Record:
     def outlined(self) -> bool:
         return any(lesion.malignant for lesion in self.image.lesions)
 
+    @property
+    def shown(self) -> list[tuple[Mark, set[int]]]:
+        return [(mark, hits) for mark, hits in self.marks or [] if mark.shown]
+
 
 def measure(
-    images: Sequence[LabelledImage], predict: Predictor, *, by_mask: bool = False
+    images: Sequence[LabelledImage], predictor: Predictor, *, by_mask: bool = False
 ) -> tuple[list[Record], list[str]]:
     """The records, and a message for each image that was refused. A hit is inside the box, or the mask if `by_mask`."""
-    records, refused = [], []
+    exams = defaultdict(list)
+    for image in images:
+        exams[image.exam].append(image)
+    records: list[Record] = []
+    refused: list[str] = []
     with Decoder() as decoder:
-        for image in progress(images, "Analysing images"):
-            try:
-                mammogram = decoder.read(image.path, image.name)
-                records.append(_record(image, mammogram, predict(image, mammogram), by_mask))
-            except BadDataset:
-                raise
-            except InputError as error:
-                refused.append(str(error))
+        for exam in progress(list(exams.values()), "Analysing exams"):
+            read, sizes, seen = [], [], []
+            for image in exam:
+                with _noting_refusal(refused):
+                    mammogram = decoder.read(image.path, image.name)
+                    header = image.header_over(mammogram.header)
+                    seen.append(predictor.look(image, replace(mammogram, header=header)))
+                    read.append(_completed(image, header))
+                    sizes.append(mammogram.values.shape[::-1])
+            for image, size, prediction in zip(read, sizes, predictor.conclude(read, seen), strict=True):
+                with _noting_refusal(refused):
+                    records.append(_record(image, size, prediction, by_mask))
     return records, refused
 
 
-def _record(image: LabelledImage, mammogram: Mammogram, prediction: Prediction, by_mask: bool) -> Record:
-    size, grid = mammogram.values.shape[::-1], prediction.breast.shape[::-1]
+@contextmanager
+def _noting_refusal(refused: list[str]) -> Iterator[None]:
+    """One image that can't be used is counted. A dataset that breaks the format stops the run."""
+    try:
+        yield
+    except BadDataset:
+        raise
+    except InputError as error:
+        refused.append(str(error))
+
+
+def _completed(image: LabelledImage, header: Header) -> LabelledImage:
+    """With the file's own facts wherever the table is silent."""
+    return replace(
+        image,
+        side=header.side,
+        view=header.view,
+        spacing_mm=header.spacing_mm[0] if header.spacing_mm else None,
+        age=image.age or header.age,
+        manufacturer=image.manufacturer or header.manufacturer,
+    )
+
+
+def _record(image: LabelledImage, size: tuple[int, int], prediction: Prediction, by_mask: bool) -> Record:
+    grid = prediction.breast.shape[::-1]
     masks = [lesion.mask(size) for lesion in image.lesions]
     targets = [mask.copy() for mask in masks]
     for lesion, target in zip(image.lesions, [] if by_mask else targets, strict=False):
@@ -82,9 +119,8 @@ def _record(image: LabelledImage, mammogram: Mammogram, prediction: Prediction, 
 
     truth, target = cancer(masks), cancer(targets)
     area = max(1, int(prediction.breast.sum()))
-    header = mammogram.header
     return Record(
-        image=replace(image, age=image.age or header.age, manufacturer=image.manufacturer or header.manufacturer),
+        image=image,
         score=prediction.score,
         marks=None if prediction.marks is None else [(mark, hits(mark)) for mark in prediction.marks],
         maps={name: _map_record(values, truth, target) for name, values in prediction.maps.items()}

@@ -15,6 +15,7 @@ from ml.images.decoder import Decoder
 from ml.images.geometry import cut
 from ml.images.mammogram import Look, Mammogram
 from ml.images.phantom import phantom
+from ml.images.prepare import Prepared
 from ml.results import Finding
 
 
@@ -29,15 +30,20 @@ class Subject:
         return self.analysis.findings[0]
 
     @property
+    def prepared(self) -> Prepared:
+        """At the scale that found it."""
+        return self.analysis.level(self.finding.scale).prepared
+
+    @property
     def crop(self) -> Floats:
-        return self._cut(self.analysis.prepared.image)
+        return self._cut(self.prepared.image)
 
     def on_crop(self, values: Floats) -> Floats:
         """The part of a whole-image map, as users get it, that lies on the crop."""
-        return self._cut(self.analysis.prepared.frame.image_to_model(values))
+        return self._cut(self.prepared.frame.image_to_model(values))
 
     def _cut(self, image: Floats) -> Floats:
-        x, y = self.analysis.prepared.frame.to_model(np.array(self.finding.centre))
+        x, y = self.prepared.frame.to_model(np.array(self.finding.centre))
         return cut(image, x, y, self.finding.crop)
 
 

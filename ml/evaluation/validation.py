@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ml.bundles import Bundle, file_digest
-from ml.evaluation import localisation
+from ml.evaluation import localisation, screening
 from ml.evaluation.detection import detection, image_auc
 from ml.evaluation.quality import Quality, summary
 from ml.evaluation.records import Record
@@ -57,13 +57,15 @@ def validation(
         "bundle": bundle.id if bundle else None,
         "images": len(records),
         "malignant": sum(record.image.malignant for record in records),
+        "exams": len({record.image.exam for record in records}),
         "patients": len({record.image.patient for record in records}),
         "refused": list(refused),
         "trained_on": sorted(seen),
         "detection": detection(
             records, card.decision_threshold if card else 0.5, card.band_edges if card else (1 / 3, 2 / 3), prevalence
         ),
-        "findings": localisation.findings(records) if card and outlined else None,
+        "masses": screening.masses(records),
+        "findings": localisation.findings(records) | screening.default_marks(records) if card and outlined else None,
         "naming": localisation.naming(records, card) if card and outlined else None,
         "overlays": localisation.overlays(records, thresholds),
         **({"explanations": summary(qualities)} if qualities else {}),

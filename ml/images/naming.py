@@ -1,7 +1,9 @@
-"""What a plain image's file name states."""
+"""What an image's file name states, and which files make up one study."""
 
 import re
 from pathlib import PurePosixPath
+
+from ml.images.mammogram import Header
 
 SIDES = {"L": "L", "LEFT": "L", "LT": "L", "R": "R", "RIGHT": "R", "RT": "R"}
 VIEWS = ("CC", "MLO", "ML", "LM", "LMO", "XCCL", "XCCM")
@@ -22,3 +24,11 @@ def study_name(name: str) -> str:
     path = PurePosixPath(name)
     stem = "_".join(re.findall(r"[^\W_]+", _WORD.sub(" ", path.stem))) if any(side_and_view(name)) else path.stem
     return "/".join(filter(None, [*path.parent.parts, stem]))
+
+
+def study_key(header: Header, name: str) -> tuple[str, ...]:
+    """What the files of one study share: its identifier, or else the patient and date, or else `study_name`."""
+    patient = header.patient_id, header.issuer, header.patient_name.casefold()
+    if header.study_uid:
+        return *patient, header.study_uid
+    return *patient, header.study_date, "" if header.patient_id and header.study_date else study_name(name)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from ml.arrays import Floats
 from ml.model.classes import Classes
 
-FORMAT = 2
+FORMAT = 3
 BANDS = ("lower", "intermediate", "higher")
 NEVER_ASSESSED = ("skin", "lymph nodes", "change from priors")
 KIND_WORDS = {"mass": "masses", "calcification": "calcifications", "distortion": "distortion", "asymmetry": "asymmetry"}
@@ -22,6 +22,17 @@ class Training(BaseModel):
     patients: list[str]
 
 
+class Reference(BaseModel):
+    """The cancer-free exams that an exam is ranked among."""
+
+    dataset: str
+    scores: list[float]
+
+    def rank(self, score: float) -> int:
+        """How many in 100 of them score lower. The exam counts as one more, so the answer is never all of them."""
+        return 100 * sum(other < score for other in self.scores) // (len(self.scores) + 1)
+
+
 class Card(BaseModel):
     format: int = FORMAT
     kinds: tuple[str, ...]
@@ -29,13 +40,14 @@ class Card(BaseModel):
     head_bias: list[float] = []
     # Everything below is fitted or chosen on the val split.
     half_size_share: float = 0
-    """The weight of the scan's pass at half the size. Format 1 was calibrated without one."""
+    """The weight of the scan's pass at half the size. Only format 2 has one."""
     slope: float = 1
     intercept: float = 0
     finding_threshold: float = -2
-    """The salience from which a candidate is shown as a finding."""
+    """The salience, with what the other view adds to it, from which a candidate is shown as a finding."""
     decision_threshold: float = 0.5
     band_edges: tuple[float, float] = (1 / 3, 2 / 3)
+    reference: Reference | None = None
     overlay_thresholds: dict[str, float] = {}
     """For each overlay, the share of its peak from which it marks a pixel."""
     descriptors: list[str] = []
@@ -51,6 +63,11 @@ class Card(BaseModel):
     """The SHA-256 of every other file."""
 
     @property
+    def pyramid(self) -> bool:
+        """Whether it scores with every scale and both views. Earlier formats score as they were calibrated."""
+        return self.format >= 3
+
+    @property
     def classes(self) -> Classes:
         return Classes(self.kinds)
 
@@ -58,6 +75,10 @@ class Card(BaseModel):
     def not_assessed(self) -> list[str]:
         assessed = set(self.kinds) - set(self.unproven)
         return [*(word for kind, word in KIND_WORDS.items() if kind not in assessed), *NEVER_ASSESSED]
+
+    def rank(self, exam_score: float) -> int | None:
+        """How many in 100 cancer-free exams score lower; None if the card has no reference set."""
+        return self.reference.rank(exam_score) if self.reference else None
 
     def logits(self, outputs: Floats) -> Floats:
         return outputs[..., : len(self.classes.names)]

@@ -11,8 +11,11 @@ from ml.images.prepare import FRAME_STEP
 from ml.model.classes import Classes
 from ml.model.runtime import CELL, Runtime
 
-TURNS: tuple[tuple[int, ...], ...] = ((), (0, 1))
+type Turns = tuple[tuple[int, ...], ...]
 """The axes along which each pass flips the breast. The passes are averaged."""
+
+UPRIGHT: Turns = ((),)
+BOTH_WAYS: Turns = ((), (0, 1))
 FINE = 4
 """The step, in the model's frame, of the grid that outlines are traced on."""
 READING_SIGMA = 12
@@ -39,11 +42,11 @@ class Candidate:
     features: Floats
 
 
-def scan(runtime: Runtime, image: Floats, half_size_share: float = 0) -> Scan:
-    """A pass at half the size has that share in the outputs. To it, a very large mass looks like a usual one."""
-    answers = runtime(np.stack([np.flip(image, axes) for axes in TURNS]))
+def scan(runtime: Runtime, image: Floats, half_size_share: float = 0, *, turns: Turns = BOTH_WAYS) -> Scan:
+    """A pass at half the size has that share in the outputs, as bundles of format 2 were calibrated."""
+    answers = runtime(np.stack([np.flip(image, axes) for axes in turns]))
     outputs, features = (
-        np.mean([np.flip(view, axes) for view, axes in zip(views, TURNS, strict=True)], axis=0)
+        np.mean([np.flip(view, axes) for view, axes in zip(views, turns, strict=True)], axis=0)
         for views in (answers.outputs, answers.features)
     )
     if half_size_share:

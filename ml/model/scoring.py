@@ -6,7 +6,7 @@ from ml.arrays import Floats
 from ml.datasets.lexicon import DESCRIPTORS
 from ml.model.card import Card
 
-# Both weights were chosen on the val splits.
+# Bundles of formats 1 and 2 were calibrated with these weights.
 PRESENCE_IN_SCORE = 0.7
 GRADE_IN_SALIENCE = 0.5
 
@@ -20,12 +20,14 @@ def _presence_and_grade(card: Card, outputs: Floats) -> tuple[float, float]:
 def evidence(card: Card, outputs: Floats) -> float:
     """Uncalibrated log-odds that a place holds a lesion and that the lesion is malignant."""
     presence, grade = _presence_and_grade(card, outputs)
-    log_chance = -PRESENCE_IN_SCORE * np.logaddexp(0, -presence) - np.logaddexp(0, -grade)
+    weight = 1 if card.pyramid else PRESENCE_IN_SCORE
+    log_chance = -weight * np.logaddexp(0, -presence) - np.logaddexp(0, -grade)
     return float(log_chance - np.log(-np.expm1(min(log_chance, -1e-9))))
 
 
-def score(card: Card, outputs: Floats) -> float:
-    return round(float(1 / (1 + np.exp(-card.slope * evidence(card, outputs) - card.intercept))), 4)
+def score(card: Card, log_odds: float) -> float:
+    """Evidence, calibrated to lie between 0 and 1."""
+    return round(float(1 / (1 + np.exp(-card.slope * log_odds - card.intercept))), 4)
 
 
 def descriptors(card: Card, outputs: Floats) -> dict[str, str]:
@@ -38,10 +40,6 @@ def descriptors(card: Card, outputs: Floats) -> dict[str, str]:
 
 
 def salience(card: Card, outputs: Floats) -> float:
-    """Whether to mark a candidate: a clear lesion of any grade, or a fainter one that looks malignant."""
+    """What formats 1 and 2 mark a candidate by: a clear lesion of any grade, or a fainter one that looks malignant."""
     presence, grade = _presence_and_grade(card, outputs)
     return presence + GRADE_IN_SALIENCE * grade
-
-
-def is_finding(card: Card, outputs: Floats) -> bool:
-    return salience(card, outputs) >= card.finding_threshold

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from pydantic import BaseModel
 
 from ml.images.geometry import Box
+from ml.images.landmarks import Anatomy
+from ml.images.prepare import BREAST_SIDE
 from ml.similar.atlas import Neighbour
 
 
@@ -15,8 +18,9 @@ class Finding(BaseModel):
     outline: list[tuple[float, float]]
     kind: str
     score: float
+    """With the breast's other view, if there is one."""
     crop: int
-    """The side of the square, in the model's frame, that LIME and SHAP explain it on."""
+    """The side of the square, in the frame of its scale, that LIME and SHAP explain it on."""
     square: tuple[float, float, float]
     """The centre and side of its picture, at the scale of the atlas's pictures."""
     size_mm: float | None = None
@@ -25,10 +29,37 @@ class Finding(BaseModel):
     """Its point under each of the atlas's metrics."""
     explained: bool = False
     disagreement: str = ""
+    scale: int = BREAST_SIDE
+    """The breast's side in the scan that found it."""
+    evidence: float = 0
+    """Uncalibrated log-odds of a cancer, from this view alone."""
+    salience: float = 0
+    """What the card's threshold is compared with. From format 3, it is the evidence."""
+    score_alone: float | None = None
+    # The rest is set when the views of a study are joined.
+    support: float = 0
+    """What the other view adds to the evidence, or takes from it."""
+    lesion: str = ""
+    """An id within the study, shared by the marks of one lesion."""
+    shown: bool = True
+    """Whether a reader sees it by default."""
+    nipple_mm: float | None = None
 
     @property
     def box(self) -> Box:
         return Box.around(np.array(self.outline))
+
+    @property
+    def area(self) -> float:
+        return cv2.contourArea(np.array(self.outline, np.float32))
+
+
+class ViewSummary(BaseModel):
+    """All that joining a study's views needs to know of one image. It holds whatever the image's side and view are."""
+
+    candidates: list[Finding]
+    anatomy: Anatomy
+    spacing_mm: tuple[float, float] | None = None
 
 
 def finding_json(finding: Finding, neighbours: Sequence[Neighbour]) -> dict[str, Any]:
@@ -37,7 +68,7 @@ def finding_json(finding: Finding, neighbours: Sequence[Neighbour]) -> dict[str,
     facts = {"id", "assessment", "subtlety", "shape", "margins", "density"}
     return {
         "box": [box.left, box.top, box.right, box.bottom],
-        **finding.model_dump(mode="json", exclude={"embedding", "square"}),
+        **finding.model_dump(mode="json", exclude={"embedding", "square", "evidence", "salience", "support"}),
         "neighbours": [
             {
                 **near.entry.model_dump(include=facts),
@@ -51,5 +82,10 @@ def finding_json(finding: Finding, neighbours: Sequence[Neighbour]) -> dict[str,
 
 
 def breast_score(view_scores: Sequence[float]) -> float:
-    """That of its most suspicious view. The mean gained 0.01 of AUC on val, but would dilute a one-view cancer."""
+    """That of its most suspicious view, since a mean would dilute a cancer that only one view shows."""
+    return max(view_scores)
+
+
+def exam_score(view_scores: Sequence[float]) -> float:
+    """That of its most suspicious view, which is what `Card.rank` ranks."""
     return max(view_scores)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, logit
 
 from ml.analysis import Analyzer
 from ml.bundles import FILES, Bundle, check_unused, file_digest, seal_bundle
@@ -14,27 +13,29 @@ from ml.errors import BadDataset
 from ml.evaluation import localisation
 from ml.evaluation.predictions import our_predictor
 from ml.evaluation.records import THRESHOLDS, Record, measure
+from ml.evaluation.screening import cancer_free_exams
 from ml.explain.overlays import METHODS
 from ml.metrics.intervals import logistic_fit
-from ml.model.card import FORMAT, Card
+from ml.model import scoring
+from ml.model.card import FORMAT, Card, Reference
+from ml.results import exam_score
 
-HALF_SIZE_SHARE = 0.25
-"""On val, a larger share lost accuracy on films and found no more of the large digital cancers."""
-FALSE_FINDINGS_PER_IMAGE = 0.7
-FINDINGS_PER_NORMAL_IMAGE = 0.5
-BAND_SHARE = 0.1
-"""The lower band holds this share of the cancers, and the higher band this share of the rest."""
+FALSE_MARKS_PER_IMAGE = 0.18
+"""On cancer-free images. A mark on a known benign lesion is not false, so a set of biopsies can be used too."""
+HIGHER_BAND_SHARE = 0.05
+"""The higher band holds this share of cancer-free images."""
 
 
 def recalibrate(bundle: Bundle, folders: Sequence[Path], out: Path) -> Bundle:
-    """A copy of a bundle with the same weights and atlas, calibrated on the first folder's val split."""
+    """A copy of a bundle with the same weights and atlas, calibrated on the folders' val splits."""
     check_unused(out)
     images, *others = (read_split(folder, "val") for folder in folders)
     if not any(lesion.malignant for image in images for lesion in image.lesions):
         raise BadDataset(f"Calibration needs lesions.csv in {folders[0]}, with a malignant lesion in the val split.")
-    check_unseen(bundle, images)
+    for group in (images, *others):
+        check_unseen(bundle, group)
     out.mkdir(parents=True, exist_ok=True)
-    card = calibrate(Analyzer(bundle), images, [image for other in others for image in other])
+    card = calibrate(Analyzer(bundle), folders[0].resolve().name, images, others)
     for name in FILES:
         shutil.copyfile(bundle.folder / name, out / name)
     return seal_bundle(out, card.model_copy(update={"recalibrated_from": bundle.kin}))
@@ -49,48 +50,78 @@ def check_unseen(bundle: Bundle, images: Sequence[LabelledImage]) -> None:
             )
 
 
-def calibrate(analyzer: Analyzer, images: Sequence[LabelledImage], outside: Sequence[LabelledImage]) -> Card:
-    """`images` are like the training data. `outside` are from elsewhere, and only their normal images count."""
-    uncalibrated = {"format": FORMAT, "half_size_share": HALF_SIZE_SHARE, "slope": 1, "intercept": 0}
+def calibrate(
+    analyzer: Analyzer, dataset: str, images: Sequence[LabelledImage], others: Sequence[Sequence[LabelledImage]]
+) -> Card:
+    """`images` are like those that the model will meet, and set its threshold, bands and reference exams.
+
+    They are pooled with each dataset of `others` for the score, the descriptors and the overlays' thresholds.
+    """
+    uncalibrated = {"format": FORMAT, "half_size_share": 0, "slope": 1, "intercept": 0}
     analyzer.card = analyzer.card.model_copy(update=uncalibrated)
-    normal = [image for image in outside if not image.malignant and not image.lesions]
-    records, _ = measure([*images, *normal], our_predictor(analyzer, overlays=False))
-    own = [record for record in records if record.image.path not in {image.path for image in normal}]
-    truth = np.array([record.image.malignant for record in own])
-    if truth.all() or not truth.any():
+    # Datasets are measured apart, since two of them may use one identifier for different patients.
+    groups = [measure(group, our_predictor(analyzer, overlays=False))[0] for group in (images, *others)]
+    if len({record.image.malignant for record in groups[0]}) < 2:
         raise BadDataset("The val split needs both malignant and other images that the model can score.")
-    raw = logit(np.clip([record.score for record in own], 1e-4, 1 - 1e-4))
-    slope, intercept = logistic_fit(truth, raw)
-    slope = max(slope, 0.05)  # A model that has learnt nothing must not have its order turned round.
-    scores = expit(slope * raw + intercept)
-    levels = np.linspace(0.01, 0.99, 99)
-    # Soft calls smooth the accuracy, whose bare maximum on a small split is noise.
-    accuracy = [np.mean(expit((scores - level) / 0.05 * np.where(truth, 1, -1))) for level in levels]
-    edges = np.quantile(scores[truth], BAND_SHARE), np.quantile(scores[~truth], 1 - BAND_SHARE)
-    described = localisation.naming(own, analyzer.card)["descriptors"]
-    threshold = _finding_threshold(own, records)
-    analyzer.card = analyzer.card.model_copy(
+    pooled = [record for group in groups for record in group]
+    card = _with_score(analyzer.card, pooled)
+    card = _with_thresholds(card, dataset, groups[0])
+    described = localisation.naming(pooled, card)["descriptors"]
+    analyzer.card = card.model_copy(
         update={
-            "slope": round(slope, 4),
-            "intercept": round(intercept, 4),
-            "finding_threshold": threshold,
-            "unproven": [kind for kind in analyzer.card.kinds if not _marks_most(own, threshold, kind)],
-            "decision_threshold": round(float(levels[np.argmax(accuracy)]), 2),
-            "band_edges": tuple(sorted(round(float(edge), 2) for edge in edges)),
+            "unproven": [kind for kind in card.kinds if not _marks_most(pooled, card.finding_threshold, kind)],
             "descriptors": [
                 name for name, found in described.items() if found["accuracy"]["value"] > found["majority"]
             ],
         }
     )
-    explained, _ = measure([record.image for record in own if record.outlined], our_predictor(analyzer, overlays=True))
-    dices = {
-        method: np.mean([m.dice for _, m in pairs], axis=0)
-        for method, pairs in localisation.map_records(explained).items()
-    }
-    thresholds = {method: float(THRESHOLDS[dices[method].argmax()]) if method in dices else 0.5 for method in METHODS}
-    return analyzer.card.model_copy(
-        update={"overlay_thresholds": {**thresholds, "consensus": min(thresholds.values())}}
+    return analyzer.card.model_copy(update={"overlay_thresholds": _overlay_thresholds(analyzer, groups)})
+
+
+def _evidence(record: Record) -> float:
+    """That of its strongest mark, with the other view."""
+    return max(mark.salience for mark, _ in record.marks or [])
+
+
+def _can_see(card: Card, record: Record) -> bool:
+    return "calcification" in card.kinds or not record.image.only_calcifications
+
+
+def _with_score(card: Card, records: Sequence[Record]) -> Card:
+    fitted = [record for record in records if _can_see(card, record)]
+    truth = np.array([record.image.malignant for record in fitted])
+    if not truth.any():
+        raise BadDataset("Every cancer in the val split shows only as calcifications, which this model can't assess.")
+    slope, intercept = logistic_fit(truth, np.array([_evidence(record) for record in fitted]))
+    # A model that has learnt nothing must not have its order turned round.
+    return card.model_copy(update={"slope": round(max(slope, 0.05), 4), "intercept": round(intercept, 4)})
+
+
+def _with_thresholds(card: Card, dataset: str, records: Sequence[Record]) -> Card:
+    """The lower band is what gets no mark."""
+    free = [record for record in records if not record.image.malignant]
+    threshold = _finding_threshold(free)
+    higher = max(threshold, float(np.quantile([_evidence(record) for record in free], 1 - HIGHER_BAND_SHARE)))
+    exams = [
+        exam_score([scoring.score(card, _evidence(view)) for view in views]) for views in cancer_free_exams(records)
+    ]
+    return card.model_copy(
+        update={
+            "finding_threshold": threshold,
+            "decision_threshold": scoring.score(card, threshold),
+            "band_edges": (scoring.score(card, threshold), scoring.score(card, higher)),
+            "reference": Reference(dataset=dataset, scores=sorted(exams)) if exams else None,
+        }
     )
+
+
+def _finding_threshold(cancer_free: Sequence[Record]) -> float:
+    """The lowest that keeps false marks within the limit."""
+    for threshold in np.arange(-8, 8, 0.05).round(2):
+        false = localisation.marking(cancer_free, threshold)[1]
+        if sum(count for _, count in false) <= FALSE_MARKS_PER_IMAGE * len(false):
+            break
+    return float(threshold)
 
 
 def _marks_most(records: Sequence[Record], threshold: float, kind: str) -> bool:
@@ -98,11 +129,15 @@ def _marks_most(records: Sequence[Record], threshold: float, kind: str) -> bool:
     return sum(hit for _, hit in marked) > len(marked) / 2
 
 
-def _finding_threshold(own: Sequence[Record], everything: Sequence[Record]) -> float:
-    """The lowest that keeps false findings within both limits."""
-    for threshold in np.arange(-8, 8, 0.05):
-        false, normal = localisation.marking(own, threshold)[1], localisation.marking(everything, threshold)[2]
-        limits = ((false, FALSE_FINDINGS_PER_IMAGE), (normal, FINDINGS_PER_NORMAL_IMAGE))
-        if all(sum(count for _, count in pairs) <= limit * len(pairs) for pairs, limit in limits):
-            break
-    return round(float(threshold), 2)
+def _overlay_thresholds(analyzer: Analyzer, groups: Sequence[Sequence[Record]]) -> dict[str, float]:
+    """For each method, the one with the best mean Dice on the outlined cancers."""
+    explained = []
+    for group in groups:
+        cancers = [record.image for record in group if record.outlined and _can_see(analyzer.card, record)]
+        explained += measure(cancers, our_predictor(analyzer, overlays=True))[0]
+    dices = {
+        method: np.mean([m.dice for _, m in pairs], axis=0)
+        for method, pairs in localisation.map_records(explained).items()
+    }
+    thresholds = {method: float(THRESHOLDS[dices[method].argmax()]) if method in dices else 0.5 for method in METHODS}
+    return {**thresholds, "consensus": min(thresholds.values())}

@@ -32,7 +32,7 @@ def export(
     card: Card,
     train: Sequence[Example],
     val: Sequence[Example],
-    outside: Sequence[LabelledImage],
+    outside: Sequence[Sequence[LabelledImage]],
     folder: Path,
 ) -> Bundle:
     """Everything after the weights is worked out from them as stored, through the int8 runtime that users run."""
@@ -53,7 +53,8 @@ def export(
     card = card.model_copy(update={"head_bias": bias, "default_metric": metric, "far": far})
     # The card is written last, so an export that is cut short leaves nothing that loads as a bundle.
     analyzer = Analyzer(Bundle(folder, card, "uncalibrated"), runtime)
-    return seal_bundle(folder, calibrate(analyzer, [example.source for example in val], outside))
+    dataset = ", ".join(card.training.datasets)
+    return seal_bundle(folder, calibrate(analyzer, dataset, [example.source for example in val], outside))
 
 
 def range_batches(examples: Sequence[Example]) -> list[Floats]:

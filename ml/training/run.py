@@ -23,7 +23,7 @@ CHECKPOINT = "checkpoint.pt"
 def train(
     folders: Sequence[Path], out: Path, recipe: Recipe, *, kinds: Sequence[str] = (), start: Path | None = None
 ) -> Bundle:
-    """Only `train` splits are learnt from. A folder without one lends its normal `val` images to calibration."""
+    """Only `train` splits are learnt from. A folder without one lends its `val` images to calibration."""
     check_unused(out)
     if unknown := set(kinds) - set(KINDS):
         raise InputError(f"{unknown.pop()!r} is no kind of lesion. Choose from {', '.join(KINDS)}.")
@@ -33,10 +33,9 @@ def train(
         [image for images in learnt.values() for image in images if image.split == split] for split in ("train", "val")
     )
     outside = [
-        image
+        [image for image in images if image.split == "val"]
         for folder, images in datasets.items()
-        for image in images
-        if folder not in learnt and image.split == "val"
+        if folder not in learnt
     ]
     if len({image.malignant for image in val}) < 2 or not training:
         raise BadDataset("Training needs a train split, and a val split with both malignant and other images.")

@@ -9,7 +9,7 @@ import pytest
 from app.cli.benchmark import benchmark
 from ml.datasets.folder import read_dataset
 from ml.images.geometry import resize
-from tests.support.images import breast, png, write_dataset
+from tests.support.images import breast, dicom, png, write_dataset
 from tests.support.server import mammolens
 
 
@@ -59,6 +59,24 @@ def test_analyze_goes_on_past_a_bad_file_and_writes_maps(tmp_path):
         assert [row["score"] for row in csv.DictReader(table)] == ["", str(left["score"]), "", str(right["score"])]
 
 
+def test_analyze_groups_files_into_studies_and_keeps_their_order(tmp_path):
+    exam = {"PatientID": "one", "StudyInstanceUID": "1.2.3"}
+    files = {
+        "1.dcm": dicom(**exam),
+        "2.dcm": dicom(breast(view="MLO", mass="")[0], ViewPosition="MLO", **exam | {"PatientID": "two"}),
+        "3.dcm": dicom(breast(view="MLO")[0], ViewPosition="MLO", **exam),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    result = mammolens("analyze", *files, "--explain", "none", "--json", cwd=tmp_path)
+    cc, stranger, mlo = lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [(line["file"], line["study"]) for line in lines] == [("1.dcm", 1), ("2.dcm", 2), ("3.dcm", 1)]
+    assert cc["findings"][0]["lesion"] == mlo["findings"][0]["lesion"] == "L1"
+    assert cc["score"] != cc["score_alone"] and stranger["score"] == stranger["score_alone"]
+    assert cc["rank"] == mlo["rank"] > stranger["rank"] and stranger["findings"] == [] and stranger["weaker"]
+    assert cc["pectoral"] is None and mlo["pectoral"] and cc["findings"][0]["nipple_mm"] > 20
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -84,7 +102,13 @@ def test_accounts_are_managed_from_the_command_line(tmp_path):
 
 
 def test_evaluate_writes_figures_and_a_self_contained_report(dataset, tmp_path):
-    result = printed("evaluate", dataset, "--report", tmp_path / "report.html", "--faithfulness", 1)
+    box = ",".join(map(str, astuple(read_dataset(dataset)[1].lesions[0].box)))
+    marks = f"image,score,left,top,right,bottom\nimages/1.png,0.9,{box}\nimages/0.png,0.2,0,0,9,9\n"
+    (tmp_path / "marks.csv").write_text(marks)
+    peer = ["--peer", tmp_path / "marks.csv", "--peer-name", "Their system"]
+    result = printed("evaluate", dataset, "--report", tmp_path / "report.html", "--faithfulness", 1, *peer)
+    theirs = result["peer"]["masses"]
+    assert (theirs["image_auc"]["value"], theirs["top_candidate"]["value"]) == (2.5 / 4, 0.5)
     densities = result["groups"]["density"].values()
     assert [group["explanations"] for group in densities if "explanations" in group] == [result["explanations"]]
     (cancers,) = (group for group in densities if group["malignant"])
@@ -92,6 +116,7 @@ def test_evaluate_writes_figures_and_a_self_contained_report(dataset, tmp_path):
     assert result["detection"]["image_auc"]["value"] == result["findings"]["top_finding"]["value"] == 1
     assert set(result["overlays"]) == {"gradcam", "lime", "shap", "disc"} and result["trained_on"] == []
     html = (tmp_path / "report.html").read_text()
+    assert "Their system" in html
     assert (
         "ROC" in html and "data:image/jpeg" in html and "http" not in html.replace("base64", "").split("data:image")[0]
     )
@@ -127,8 +152,8 @@ def test_another_systems_predictions_are_audited(dataset, tmp_path):
 
 
 def test_benchmark_measures_ours_and_stock_in_one_run(monkeypatch, capsys):
-    monkeypatch.setattr("ml.evaluation.stock.LIME_SAMPLES", 20)
-    monkeypatch.setattr("ml.evaluation.stock.SHAP_EVALUATIONS", 20)
+    monkeypatch.setattr("research.stock.LIME_SAMPLES", 20)
+    monkeypatch.setattr("research.stock.SHAP_EVALUATIONS", 20)
     benchmark(count=1, suites="explanations,scoring,twins", as_json=True)
     result = json.loads(capsys.readouterr().out)
     explanations = result["explanations"]

@@ -8,8 +8,10 @@ import pytest
 from skimage import data
 
 from ml.errors import NotAssessable
+from ml.evaluation.impostors import chest
 from ml.evaluation.twins import TWINS
 from ml.images.breast import solidity
+from ml.images.geometry import Box, resize
 from ml.images.read import read_image
 from tests.support.images import breast, dicom, encoded, mammogram
 from tests.support.machine import ROOT, SHARED, needs_shared
@@ -61,11 +63,44 @@ def test_size_is_in_millimetres_only_where_spacing_is_known(analyzer, tmp_path):
     assert analyzer.analyze(mammogram()).findings[0].size_mm is None
 
 
-def _chest():
-    body = cv2.ellipse(np.zeros((900, 900), np.uint8), (450, 600), (400, 560), 0, 0, 360, 190, -1)
-    for x in (290, 610):
-        cv2.ellipse(body, (x, 450), (120, 260), 0, 0, 360, 60, -1)
-    return cv2.GaussianBlur(body, (0, 0), 9) + np.random.default_rng(0).integers(0, 8, body.shape, np.uint8)
+@pytest.fixture(scope="module")
+def large(analyzer):
+    """The analysis of a breast whose mass is over three times the usual width, and that mass's box."""
+    (with_mass, box), empty = breast(), breast(mass="")[0]
+    x, y = box.centre
+    grow = np.array([[3.5, 0, 230 - 3.5 * x], [0, 3.5, 400 - 3.5 * y]])
+    mass = cv2.warpAffine(with_mass.astype(np.float32) - empty, grow, empty.shape[::-1])
+    reach = round(3.5 * box.longest_side / 2)
+    pixels = (empty + 1.5 * mass).clip(0, 4095).astype(np.uint16)
+    return analyzer.analyze(mammogram(pixels)), Box(230 - reach, 400 - reach, 230 + reach, 400 + reach)
+
+
+def test_a_very_large_mass_is_one_finding_that_is_explained_at_the_scale_that_found_it(analyzer, large):
+    analysis, box = large
+    (finding,), maps = analyzer.explain(analysis, analysis.findings)
+    assert finding.scale < 500 and finding.score > 0.5
+    assert finding.box.longest_side == pytest.approx(box.longest_side, rel=0.35)
+    for values in (*maps.values(), analyzer.gradcam(analysis), analyzer.gradcam(analysis, finding)):
+        whole = resize(values, (640, 832))
+        assert box.contains(*np.unravel_index(whole.argmax(), whole.shape)[::-1])
+        assert (whole[box.slices] > 0.3 * whole.max()).mean() > 0.2
+
+
+def test_asking_about_a_finding_of_any_scale_gives_that_finding(analyzer, large):
+    for analysis in (large[0], analyzer.analyze(mammogram())):
+        finding = analysis.findings[0]
+        asked = analyzer.finding_at(analysis, np.array([finding.centre]))
+        assert (asked.scale, asked.score) == pytest.approx((finding.scale, finding.score), abs=1e-3)
+        assert (analyzer.finding_at(analysis, np.array(finding.outline)).scale < 500) == (finding.scale < 500)
+        for scale in (None, finding.scale):
+            placed = analyzer.embedding_at(analysis, finding.centre, scale)
+            assert placed["diagnosis"] == pytest.approx(finding.embedding["diagnosis"], abs=0.01)
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+def test_a_breast_with_no_mass_gets_no_mark_but_keeps_weaker_candidates(analyzer, view):
+    analysis = analyzer.analyze(mammogram(breast(view=view, mass="")[0]))
+    assert analysis.findings == [] and analysis.joined.weaker[0].embedding
 
 
 @pytest.mark.parametrize(
@@ -75,8 +110,10 @@ def _chest():
         (lambda: encoded(np.array([[0, 9], [200, 3]], np.uint8)), "no score"),
         (lambda: encoded(np.random.default_rng(0).integers(0, 255, (900, 700), np.uint8)), "breast"),
         (lambda: encoded(data.camera()), "whole breast"),
+        (lambda: encoded(cv2.resize(data.camera(), (1600, 2000))), "whole breast"),
+        (lambda: encoded(data.page()), "breast"),
         (lambda: encoded(data.astronaut()), "colour"),
-        (lambda: encoded(_chest()), "whole breast"),
+        (lambda: encoded(chest()), "whole breast"),
         (lambda: encoded(breast()[0][250:450, 100:300]), "whole breast"),
         (lambda: encoded(breast()[0][::6, ::6]), "too small"),
         (lambda: dicom(Modality="DX", BodyPartExamined="CHEST"), "chest"),

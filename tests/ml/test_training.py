@@ -12,6 +12,7 @@ from ml.datasets.folder import read_split
 from ml.errors import InputError
 from ml.images.geometry import cut
 from ml.images.read import read_image
+from ml.model.card import Card
 from ml.model.classes import Classes
 from ml.model.network import EXTRA_OUTPUTS
 from ml.model.scan import scan
@@ -110,18 +111,27 @@ def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_
         train([dataset], tmp_path / "model", loop.Recipe(steps=2))
 
 
-def test_a_format_1_bundle_scores_as_it_was_calibrated_until_it_is_calibrated_again(dataset, tmp_path, analyzer):
-    old = shutil.copytree(SHIPPED, tmp_path / "old")
-    card = json.loads((old / "card.json").read_text()) | {"format": 1}
-    del card["half_size_share"]
-    (old / "card.json").write_text(json.dumps(card))
-    analysis = Analyzer(old).analyze(mammogram())
-    assert (analysis.scan.outputs == scan(analyzer.runtime, analysis.prepared.image).outputs).all()
+@pytest.mark.parametrize(("version", "half_size_share"), [(1, 0), (2, 0.25)])
+def test_an_earlier_format_scores_as_it_was_calibrated(analyzer, version, half_size_share):
+    card = json.loads((SHIPPED / "card.json").read_text()) | {"format": version, "half_size_share": half_size_share}
+    for later in ["reference", *["half_size_share"] * (version == 1)]:
+        del card[later]
+    old = Analyzer(replace(analyzer.bundle, card=Card.model_validate(card)), analyzer.runtime)
+    analysis = old.analyze(mammogram())
+    (level,) = analysis.levels
+    assert (level.scan.outputs == scan(analyzer.runtime, level.prepared.image, half_size_share).outputs).all()
+    assert breast()[1].contains(*analysis.findings[0].centre) and old.card.rank(analysis.score) is None
 
+
+def test_calibrating_moves_a_bundle_to_the_latest_format_and_replaces_its_reference_exams(dataset, tmp_path):
+    old = shutil.copytree(SHIPPED, tmp_path / "old")
+    card = json.loads((old / "card.json").read_text()) | {"format": 2, "half_size_share": 0.25}
+    (old / "card.json").write_text(json.dumps(card))
     new = recalibrate(load_bundle(old), [dataset], tmp_path / "new")
-    assert (new.card.format, new.card.half_size_share, new.card.files) == (2, 0.25, card["files"])
-    assert load_bundle(old).id in new.kin
-    benign, malignant = (Analyzer(new).analyze(read_image(image.path)).score for image in read_split(dataset, "val"))
-    assert benign < new.card.decision_threshold < malignant
+    assert (new.card.format, new.card.files) == (3, card["files"]) and load_bundle(old).id in new.kin
+    analyzer = Analyzer(new)
+    benign, malignant = (analyzer.analyze(read_image(image.path)).score for image in read_split(dataset, "val"))
+    assert (new.card.reference.dataset, new.card.reference.scores) == (dataset.name, [benign])
+    assert benign <= new.card.band_edges[1] < malignant
     with pytest.raises(InputError, match="already holds a model"):
         recalibrate(new, [dataset], old)

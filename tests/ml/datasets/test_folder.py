@@ -3,6 +3,7 @@ import pytest
 from ml.datasets.folder import read_dataset
 from ml.datasets.lexicon import current_term
 from ml.errors import BadDataset
+from ml.images.mammogram import Header
 
 IMAGES = (
     "image,patient,side,view,split,malignant,density\nimages/a.png,P1,L,CC,train,1,3\nimages/b.png,P2,R,MLO,test,0,\n"
@@ -56,6 +57,17 @@ def test_a_table_as_people_save_it_reads_the_same(read, respell):
 def test_a_wrong_or_ambiguous_table_is_refused_with_its_line(read, old, new, message):
     with pytest.raises(BadDataset, match=message):
         read(IMAGES.replace(old, new), LESIONS.replace(old, new))
+
+
+def test_a_study_parts_a_patients_exams_and_the_table_overrides_the_header(read):
+    table = "image;patient;study;side;split;malignant;spacing_mm\nimages/a.png;P;1;L;val;1;0,07\nb;P;2;L;val;0;\n"
+    first, second = read(table)
+    own = Header(side="R", view="CC", spacing_mm=(0.1, 0.1))
+    assert first.exam != second.exam and first.breast != second.breast
+    assert first.header_over(own) == Header(side="L", view="CC", spacing_mm=(0.07, 0.07))
+    assert second.header_over(own).spacing_mm == (0.1, 0.1)
+    with pytest.raises(BadDataset, match="line 2: spacing_mm is 70"):
+        read(table.replace("0,07", "70"))
 
 
 def test_retired_terms_become_fifth_edition_ones():

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from ml.errors import NotAssessable
 from ml.images.geometry import Frame, cut, ellipse, fill_polygon, fit_within, paste, resize
-from ml.images.plausibility import check_plausible, traits
-from ml.images.prepare import prepare
+from ml.images.plausibility import check_plausible
+from ml.images.prepare import prepare, pyramid
+from ml.model.pyramid import SCALES
 from tests.support.images import breast
 
 TABLE = np.arange(4096) * 16
@@ -55,7 +56,7 @@ def test_a_label_a_film_edge_and_a_line_are_removed():
 def test_an_image_and_its_enlarged_copy_are_equally_sharp_in_the_frame(height):
     pixels = resize(breast()[0], fit_within(breast()[0].shape[::-1], height))
     enlarged = cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_LANCZOS4).clip(0, 4095)
-    small, large = (traits(prepare(image, TABLE))["slope"] for image in (pixels, enlarged))
+    small, large = (np.abs(np.diff(prepare(image, TABLE).image)).sum() for image in (pixels, enlarged))
     assert small == pytest.approx(large, rel=0.02)
 
 
@@ -75,4 +76,4 @@ def test_any_pattern_of_blocks_is_turned_away_with_a_reason(height, width, block
     pattern = (rng.random((blocks, blocks)) > rng.random()) * rng.integers(0, 4096, (blocks, blocks))
     pixels = pattern[np.ix_(np.arange(height) * blocks // height, np.arange(width) * blocks // width)].astype(np.uint16)
     with pytest.raises(NotAssessable):
-        check_plausible(prepare(pixels.T if seed % 2 else pixels, TABLE))
+        check_plausible(pyramid(pixels.T if seed % 2 else pixels, TABLE, SCALES)[0])
