@@ -50,6 +50,7 @@
       #breast.name breast #h(1fr) #text(14pt, weight: "bold", breast.score) \
       #small[Suspicion score in the #breast.band band, from #breast.views]
     ]))
+    #report.rank
     #if report.not_assessed != "" [*Not assessed:* #report.not_assessed.] else [No view could be scored.]
     The score ranks images from 0 to 1. It is not a patient's risk, and a low score does not rule out cancer.
   ]

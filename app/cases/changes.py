@@ -4,9 +4,10 @@ from datetime import date
 
 from sqlalchemy.orm import Session
 
-from app.cases import disclosure, history, summary
+from app.cases import disclosure, history, scoring, summary
 from app.errors import Conflict
 from app.jobs import queue
+from app.site import Site
 from app.store.case_view import PENDING
 from app.store.database import take_turn
 from app.store.tables import Case, Image, User
@@ -28,7 +29,7 @@ def describe(
         summary.refresh(db, case)
 
 
-def correct_view(db: Session, image: Image, reader: User, side: str, view: str, based_on: int) -> None:
+def correct_view(site: Site, db: Session, image: Image, reader: User, side: str, view: str, based_on: int) -> None:
     take_turn(db)
     case = image.case
     if case.teaching_set:
@@ -39,6 +40,7 @@ def correct_view(db: Session, image: Image, reader: User, side: str, view: str, 
     if (after := _side_and_view(image)) != before:
         text = f"Corrected {image.name} from {before} to {after}"
         history.note(db, case, reader, view_subject(image), text, "corrected a side or view")
+        scoring.store(site.bundle, db, case)
         summary.refresh(db, case)
 
 
@@ -56,7 +58,6 @@ def analyse_again(db: Session, case: Case, reader: User) -> None:
     if disclosure.shown(db, case, reader).status in PENDING:
         raise Conflict("This case is still being analysed.")
     for image in case.views:
-        image.status, image.error = "queued", ""
         queue.start_again(db, image)
     history.note(db, case, reader, "analysis", "Analysed it again", "analysed it again")
     summary.refresh(db, case)

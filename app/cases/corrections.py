@@ -3,9 +3,10 @@
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from app.cases import history, summary
+from app.cases import history, scoring, summary
 from app.cases.changes import view_subject
 from app.errors import Conflict
+from app.site import Site
 from app.store.database import take_turn
 from app.store.tables import Case, Correction, Image, User
 from app.wording import listed
@@ -28,7 +29,7 @@ def words(correction: Correction) -> str:
     return f"{image.label} was sent again {_differences(image, correction.header) or 'as it now stands'}."
 
 
-def decide(db: Session, case: Case, correction_id: int, reader: User, *, accepted: bool) -> None:
+def decide(site: Site, db: Session, case: Case, correction_id: int, reader: User, *, accepted: bool) -> None:
     take_turn(db)
     if (correction := next((one for one in case.corrections if one.id == correction_id), None)) is None:
         raise Conflict("That correction has been decided or replaced. Reload the page.")
@@ -41,6 +42,7 @@ def decide(db: Session, case: Case, correction_id: int, reader: User, *, accepte
     decision = "applied" if accepted else "dismissed"
     history.note(db, case, reader, view_subject(image), f"{text} That was {decision}", f"{decision} a correction")
     db.delete(correction)
+    scoring.store(site.bundle, db, case)
     summary.refresh(db, case)
     for other in case.corrections:  # A patient's new name comes with each view, and is applied once.
         if not _differences(other.image, other.header):

@@ -99,6 +99,9 @@ def _stage(image: Any, reader: User) -> ColumnElement[int]:
 
 
 def _status(image: Any, reader: User) -> ColumnElement[str]:
-    """Only a view with a finding has a second stage to wait for, so a withheld view is done once it is scored."""
+    """Only a finding brings a second stage to wait for, in its view or in the breast's other one.
+
+    So while any view is withheld, each is done as soon as it is scored.
+    """
     scored = exists().where(Result.image_id == image.id).correlate(image)
-    return case(((_stage(image, reader) == Stage.UNAIDED.value) & scored, "done"), else_=image.status)
+    return case((scored & ~reached(reader, Stage.MODEL), "done"), else_=image.status)

@@ -45,3 +45,22 @@ def against_current(image: Image, rois: Sequence[Drawn]) -> list[Overlaps]:
         return [{} for _ in rois]
     grid, maps = Grid(image.size, image.header.spacing_mm), maps_of(result.maps for result in results)
     return [grid.against_maps(roi, maps, results[0].facts.thresholds) for roi in rois]
+
+
+def refresh(image: Image) -> None:
+    """For when its overlays have changed."""
+    for roi, found in zip(image.rois, against_current(image, image.rois), strict=True):
+        roi.overlaps = found
+    measure_blind_rois(image)
+
+
+def measure_blind_rois(image: Image) -> None:
+    """Against the first whole set of overlays since the blind read, which may still be on its way at the time."""
+    if len(current_results(image)) < 2:
+        return
+    for read in image.case.reads:
+        if read.kind == "blind" and (snapshot := read.snapshot):
+            blind = [roi for roi in snapshot.view.rois if roi.image_id == image.id and not roi.saw_model]
+            new = [roi for roi in blind if roi.id not in snapshot.overlaps]
+            measured = zip(new, against_current(image, new), strict=True)
+            snapshot.overlaps = snapshot.overlaps | {roi.id: found for roi, found in measured}

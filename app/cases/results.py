@@ -1,6 +1,6 @@
 """An image's stored results. These take no reader, so they are for storing, never for showing."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,10 +14,18 @@ from ml.explain.overlays import METHODS, consensus
 from ml.results import Finding
 
 
-def current_results(image: Image) -> list[Result]:
-    """The latest score, then the stages that followed it."""
-    starts = [index for index, result in enumerate(image.results) if result.stage == "score"]
-    return image.results[starts[-1] :] if starts else []
+def current_results(image: Image, without: Collection[int] = ()) -> list[Result]:
+    """The latest score that was not weighed with any of these images, then the stages that followed it."""
+    latest: list[Result] = []
+    analysis: list[Result] = []
+    for result in image.results:
+        if result.stage == "score":
+            analysis = [result]
+            if not set(result.joint.partners).intersection(without):
+                latest = analysis
+        else:
+            analysis.append(result)
+    return latest
 
 
 def same_tissue(first: Finding | None, second: Finding | None) -> bool:

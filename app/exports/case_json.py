@@ -17,6 +17,7 @@ def case_json(case: CaseView) -> Json:
         **case.model_dump(include={"id", "status", "patient_id", "study_date", "synthetic", "skipped", "breasts"}),
         "held": case.held or None,
         "withheld": case.withheld,
+        "rank": case.rank.above if case.rank else None,
         "complete": case.complete,
         "missing": case.missing(),
         "corrections": list(case.corrections.values()),
@@ -54,9 +55,12 @@ def _image(view: View) -> Json:
     if output := view.output:
         image |= {
             "score": output.score,
+            "score_alone": output.score if output.joint.score_alone is None else output.joint.score_alone,
             "model": output.bundle,
             "not_assessed": output.facts.not_assessed,
             "findings": [mark_json(mark) for mark in output.findings],
+            "weaker": [candidate.model_dump() for candidate in output.joint.weaker],
+            **(output.joint.landmarks.model_dump() if output.joint.landmarks else {}),
             "maps": {method: f"/api/v1/images/{view.id}/maps/{method}.npy" for method in output.overlays},
         }
     return image

@@ -37,6 +37,8 @@ def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset
         sr.QualitativeEvaluation(own_code("NOTASSESSED", "Not assessed"), own_code(word.upper()[:16].strip(), word))
         for word in case.not_assessed
     ]
+    # PS3.16 TID 4108: the marks of one lesion share their tracking identifier.
+    lesions = {mark.lesion: _tracking(f"Lesion {mark.lesion}") for mark in case.marks if mark.lesion}
     for key, source in sources.items():
         output = case.view(key).output
         assert output
@@ -49,7 +51,7 @@ def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset
                 algorithm_id=sr.AlgorithmIdentification("MammoLens", output.bundle, [NOTICE]),
             )
         )
-        groups += [_finding(source, mark) for mark in output.findings]
+        groups += [_finding(source, mark, lesions.get(mark.lesion) or _tracking(mark.name)) for mark in output.findings]
     device = sr.ObserverContext(
         codes.DCM.Device, sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=["MammoLens"]), "MammoLens")
     )
@@ -63,14 +65,16 @@ def structured_report(case: CaseView, sources: Mapping[int, Dataset]) -> Dataset
     )
 
 
-def _finding(source: Dataset, mark: Mark) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
+def _finding(
+    source: Dataset, mark: Mark, tracking: sr.TrackingIdentifier
+) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
     finding = mark.finding
     assert finding
     # PS3.3 C.18.6.1.1: (0, 0) is the top left corner of the top left pixel, as it is for us.
     closed = np.array([*finding.outline, finding.outline[0]])
     size = [sr.Measurement(codes.SCT.LongAxis, finding.size_mm, codes.UCUM.Millimeter)] if finding.size_mm else []
     return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-        _tracking(mark.name),
+        tracking,
         referenced_region=sr.ImageRegion("POLYLINE", closed, sr.SourceImageForRegion.from_source_image(source)),
         finding_type=KINDS[finding.kind],
         measurements=[_score(finding.score), *size],

@@ -41,6 +41,7 @@ class Section:
                 }
                 for breast in case.breasts
             ],
+            "rank": case.rank.sentence if case.rank else "",
             "not_assessed": listed(*case.not_assessed),
             "models": listed(*sorted({output.bundle for output in case.outputs})),
             "views": [
@@ -130,6 +131,8 @@ class Section:
                 "chosen by the reader" if mark.asked else finding.kind,
                 f"{finding.size_mm:.0f} mm" if finding.size_mm else "",
                 *(f"predicted {name} {word}" for name, word in finding.descriptors.items()),
+                f"{finding.nipple_mm:.0f} mm from the nipple" if finding.nipple_mm else "",
+                *(f"the same lesion as {other.name}" for other in self.case.same_lesion(mark)),
                 VERDICTS[mark.accepted],
             ),
             "pictures": pictures,

@@ -145,7 +145,6 @@ class _Upload:
         self.site.folder.keep(file.path, file.digest)
         for image in self.db.scalars(select(Image).filter_by(digest=file.digest)).all():
             if image.status == "failed":
-                image.status, image.error = "queued", ""
                 queue.start_again(self.db, image)
             self._repaired(image, file)
             self._reached(image.case, file)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.cases import completeness
 from app.intake.staging import Staged
 from app.store.tables import Case, Image
-from ml.images.naming import study_name
+from ml.images.naming import study_key, study_name
 
 REUSED_IDENTIFIER = "An image here has the identifier of one in another case, but other pixels."
 TWO_PATIENTS = "Another case has this study's identifier, but another patient."
@@ -20,11 +20,11 @@ class Placer:
 
     def __init__(self, db: Session, files: Sequence[Staged], *, one_study: bool) -> None:
         self.db, self.files, self.one_study = db, files, one_study
-        self._plain: dict[str, Case] = {}
+        self._plain: dict[tuple[str, ...], Case] = {}
 
     def case_for(self, file: Staged) -> Case:
         """A stored case, or a new one that is not yet in the session."""
-        header, name = file.header, self._study_name(file)
+        header, name = file.header, "" if self.one_study else study_name(file.name)
         patient = {"patient_id": header.patient_id, "patient_name": header.patient_name, "issuer": header.issuer}
         held = REUSED_IDENTIFIER if self._reuses_identifier(file) else ""
         if not header.study_uid:
@@ -52,13 +52,8 @@ class Placer:
         """The rest of this file's plain study goes where it went."""
         self._plain.setdefault(self._key(file), case)
 
-    def _study_name(self, file: Staged) -> str:
-        return "" if self.one_study else study_name(file.name)
-
-    def _key(self, file: Staged) -> str:
-        header = file.header
-        name = "" if header.patient_id and header.study_date else self._study_name(file)
-        return repr((header.study_uid, header.patient_id, header.patient_name, header.issuer, header.study_date, name))
+    def _key(self, file: Staged) -> tuple[str, ...]:
+        return study_key(file.header, "" if self.one_study else file.name)
 
     def _reuses_identifier(self, file: Staged) -> bool:
         """Another patient's image in the same study is held for that reason instead."""
@@ -72,7 +67,7 @@ class Placer:
             for twin in twins
         )
 
-    def _incomplete_case(self, key: str) -> Case | None:
+    def _incomplete_case(self, key: tuple[str, ...]) -> Case | None:
         """A plain study that is sent again is known by the views that did arrive."""
         digests = [file.digest for file in self.files if self._key(file) == key]
         holding = Case.id.in_(select(Image.case_id).where(Image.digest.in_(digests), ~completeness.UNSCORED))

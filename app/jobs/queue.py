@@ -34,8 +34,15 @@ def add(db: Session, stage: Stage, image: Image, finding: FindingRow | None = No
     db.add(Job(stage=stage, image=image, finding=finding, priority=PRIORITIES[stage] - HURRY * hurried))
 
 
+def cancel(db: Session, stage: Stage, image: Image) -> None:
+    """A worker that is already doing it will store nothing."""
+    db.execute(delete(Job).filter_by(stage=stage, image_id=image.id))
+
+
 def start_again(db: Session, image: Image) -> None:
-    db.execute(delete(Job).where(Job.image_id == image.id, Job.stage.in_(("score", "explain"))))
+    image.status, image.error = "queued", ""
+    cancel(db, "score", image)
+    cancel(db, "explain", image)
     add(db, "score", image, hurried=True)
 
 
@@ -80,6 +87,10 @@ def renew(db: Session, lease: Lease) -> None:
 def release(db: Session, lease: Lease) -> None:
     """Try again after the lease, without counting this attempt."""
     db.execute(update(Job).filter_by(id=lease.job_id, attempts=lease.attempt).values(attempts=lease.attempt - 1))
+
+
+def finish(db: Session, lease: Lease) -> None:
+    db.execute(delete(Job).filter_by(id=lease.job_id))
 
 
 def still_held(db: Session, lease: Lease) -> Job | None:

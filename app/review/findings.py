@@ -1,13 +1,10 @@
 """What a reader does with findings: accepts or rejects them, and asks about other spots."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from app.access import audit
-from app.cases.results import same_tissue
 from app.errors import Conflict
 from app.jobs import queue
 from app.review.view import case_view, find_mark, view_output
@@ -28,14 +25,6 @@ def judge(db: Session, row: FindingRow, reader: User, accepted: bool | None) -> 
     if accepted is not None:
         db.add(Verdict(finding_id=row.id, reader_id=reader.id, accepted=accepted))
     audit.record(db, reader, "judged a finding", case.id)
-
-
-def carry_verdicts(db: Session, earlier: Sequence[FindingRow], later: Sequence[FindingRow]) -> None:
-    """A verdict is about the tissue, so it passes to the finding that a new analysis makes there."""
-    for row in later:
-        same = [old for old in earlier if old.asker_id is None and same_tissue(old.data, row.data)]
-        verdicts = {verdict.reader_id: verdict.accepted for old in same for verdict in old.verdicts}
-        db.add_all(Verdict(finding_id=row.id, reader_id=key, accepted=value) for key, value in verdicts.items())
 
 
 def ask(db: Session, image: Image, reader: User, points: list[tuple[float, float]]) -> FindingRow:

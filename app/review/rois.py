@@ -39,7 +39,8 @@ class Drawing(BaseModel):
 def save(db: Session, image: Image, key: str, drawing: Drawing, reader: User) -> Region:
     fields = drawing.model_dump(exclude={"version"}) | {"points": _checked_points(image, drawing)}
     take_turn(db)
-    revealed = disclosure.shown(db, image.case, reader).image_stages[image.id] > Stage.UNAIDED
+    shown = disclosure.shown(db, image.case, reader)
+    revealed, scored = shown.image_stages[image.id] > Stage.UNAIDED, shown.stage > Stage.UNAIDED
     if (roi := db.get(Roi, key)) is None:
         if drawing.version:
             raise Conflict("This ROI was deleted in another tab or window.")
@@ -50,7 +51,7 @@ def save(db: Session, image: Image, key: str, drawing: Drawing, reader: User) ->
     else:
         _check_editable(roi, reader)
         if roi.image_id == image.id and all(getattr(roi, name) == value for name, value in fields.items()):
-            return region(roi, reader, scored=revealed)  # A retry of a save whose answer was lost.
+            return region(roi, reader, scored=scored)  # A retry of a save whose answer was lost.
         if roi.image_id != image.id or roi.version != drawing.version:
             raise Conflict(CHANGED_ELSEWHERE)
     for name, value in fields.items():
@@ -60,7 +61,7 @@ def save(db: Session, image: Image, key: str, drawing: Drawing, reader: User) ->
     (roi.overlaps,) = overlaps.against_current(image, [roi])
     audit.record(db, reader, "saved an ROI", image.case_id)
     db.flush()
-    return region(roi, reader, scored=revealed)
+    return region(roi, reader, scored=scored)
 
 
 def remove(db: Session, image: Image, key: str, version: int, reader: User) -> None:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from app.cases import overlaps
-from app.cases.results import current_results
 from app.errors import NotFound
 from app.review.view import case_view, with_neighbours
 from app.site import Site
 from app.store.case_view import CaseView
 from app.store.database import insert_new
-from app.store.tables import Case, Image, Read, Snapshot, SnapshotPicture, User
+from app.store.tables import Case, Read, Snapshot, SnapshotPicture, User
 
 NEIGHBOURS_PICTURED = 3
 
@@ -41,19 +40,7 @@ def take(site: Site, db: Session, case: Case, read: Read, reader: User) -> None:
     db.flush()
     db.expire(read, ["snapshot"])
     for image in case.views:
-        measure_blind_rois(image)
-
-
-def measure_blind_rois(image: Image) -> None:
-    """Against the first whole set of overlays since the blind read, which may still be on its way at the time."""
-    if len(current_results(image)) < 2:
-        return
-    for read in image.case.reads:
-        if read.kind == "blind" and (snapshot := read.snapshot):
-            blind = [roi for roi in snapshot.view.rois if roi.image_id == image.id and not roi.saw_model]
-            new = [roi for roi in blind if roi.id not in snapshot.overlaps]
-            measured = zip(new, overlaps.against_current(image, new), strict=True)
-            snapshot.overlaps = snapshot.overlaps | {roi.id: found for roi, found in measured}
+        overlaps.measure_blind_rois(image)
 
 
 def known_picture(site: Site, db: Session, name: str) -> bytes:

@@ -32,10 +32,10 @@ from ml.results import breast_score
 def case_view(db: Session, case: Case, reader: User) -> CaseView:
     shown = disclosure.shown(db, case, reader)
     all_shown = shown.stage == Stage.TRUTH
-    outputs = _outputs([image for image in case.views if shown.image_stages[image.id] > Stage.UNAIDED], reader)
+    outputs = _outputs(case, {key for key, stage in shown.image_stages.items() if stage == Stage.UNAIDED}, reader)
     views = [_view(image, shown, outputs.get(image.id)) for image in case.views]
     drawn = sorted((roi for image in case.views for roi in image.rois), key=lambda roi: (roi.created, roi.id))
-    rois = [region(roi, reader, scored=roi.image_id in outputs) for roi in drawn]
+    rois = [region(roi, reader, scored=shown.stage > Stage.UNAIDED) for roi in drawn]
     blind = blind_rois(case, reader)
     if all_shown:
         for view, image in zip(views, case.views, strict=True):
@@ -136,8 +136,10 @@ def _view(image: Image, shown: disclosure.Shown, output: Output | None) -> View:
     )
 
 
-def _outputs(images: list[Image], reader: User) -> dict[int, Output]:
-    current = {image: results for image in images if (results := current_results(image))}
+def _outputs(case: Case, withheld: set[int], reader: User) -> dict[int, Output]:
+    """A score that was weighed with a withheld view would give that view away, so the one before it stands."""
+    images = [image for image in case.views if image.id not in withheld]
+    current = {image: results for image in images if (results := current_results(image, without=withheld))}
     found = [row for results in current.values() for row in results[0].findings if row.asker_id is None]
     found.sort(key=lambda row: -row.data.score if row.data else 0)
     spots = [row for image, results in current.items() for row in _spots(image, results[0], reader)]
@@ -149,6 +151,7 @@ def _outputs(images: list[Image], reader: User) -> dict[int, Output]:
             bundle=results[0].bundle,
             score=results[0].score,
             facts=results[0].facts,
+            joint=results[0].joint,
             marks=[mark for mark in marks if mark.image_id == image.id],
         )
         for image, results in current.items()

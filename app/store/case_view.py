@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from app.store.facts import ConfirmedOutline, Display, KnownLesion, ModelFacts, Overlaps
+from app.store.facts import ConfirmedOutline, Display, Joint, KnownLesion, ModelFacts, Overlaps, Rank
 from app.wording import SIDE_WORDS, length_unit, listed, missing_views, truth_summary, view_label
 from ml.explain.overlays import OVERLAYS
 from ml.results import Finding
@@ -64,6 +64,10 @@ class Mark(BaseModel):
     def name(self) -> str:
         return f"{'Spot' if self.asked else 'Finding'} {self.number}"
 
+    @property
+    def lesion(self) -> str:
+        return self.finding.lesion if self.finding else ""
+
 
 class Output(BaseModel):
     """What the model said about one view."""
@@ -74,6 +78,7 @@ class Output(BaseModel):
     score: float
     facts: ModelFacts
     marks: list[Mark]
+    joint: Joint = Joint()
 
     @property
     def findings(self) -> list[Mark]:
@@ -124,7 +129,7 @@ class View(BaseModel):
 
     @property
     def scored(self) -> bool:
-        return self.output is not None or (self.withheld and self.status == "done")
+        return self.output is not None or self.status == "done"
 
     @property
     def unit(self) -> str:
@@ -279,6 +284,18 @@ class CaseView(BaseModel):
         """The model's findings by falling score, then the reader's spots."""
         marks = [mark for output in self.outputs for mark in output.marks]
         return sorted(marks, key=lambda mark: (bool(mark.asked), mark.number))
+
+    @property
+    def rank(self) -> Rank | None:
+        """None until every view counts towards it."""
+        ranks = [output.joint.rank for output in self.outputs]
+        if self.withheld or not self.complete or None in ranks:
+            return None
+        return max(filter(None, ranks), key=lambda rank: rank.above, default=None)
+
+    def same_lesion(self, mark: Mark) -> list[Mark]:
+        """The other marks of its lesion."""
+        return [other for other in self.marks if mark.lesion and other.lesion == mark.lesion and other is not mark]
 
     @property
     def not_assessed(self) -> list[str]:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from ml.images.geometry import Box
+from ml.images.landmarks import Landmarks
 from ml.metrics.overlap import Overlap
 
 type Overlaps = dict[str, Overlap]
@@ -63,3 +64,39 @@ class Redaction(BaseModel):
     masks: list[tuple[int, int, int, int]] = []
     cleared: bool = False
     """Whether they have said that what is left identifies no one."""
+
+
+class Candidate(BaseModel):
+    """A place that the model weighed, and found too weak to mark."""
+
+    box: tuple[int, int, int, int]
+    centre: tuple[float, float]
+    kind: str
+    outline: list[tuple[float, float]]
+    score: float
+
+
+class Rank(BaseModel):
+    """Of an exam among cancer-free ones."""
+
+    above: int
+    """How many in 100 of them score lower."""
+    dataset: str
+    exams: int
+
+    @property
+    def sentence(self) -> str:
+        reference = f"judged by {self.exams} such exams from {self.dataset}"
+        return f"This exam scores higher than {self.above} in 100 cancer-free exams, {reference}."
+
+
+class Joint(BaseModel):
+    """What came of weighing a view with the others of its breast. Results from before 0.4.0 have none of it."""
+
+    partners: list[int] = []
+    """The ids of those images."""
+    score_alone: float | None = None
+    rank: Rank | None = None
+    """Of an exam in which this is the most suspicious view."""
+    weaker: list[Candidate] = []
+    landmarks: Landmarks | None = None

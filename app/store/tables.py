@@ -8,10 +8,10 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from app.store.case_view import PENDING, CaseView
 from app.store.columns import Flag, Key, Maps, Now, Person, Points, Text, Typed, children, now, owned_by
-from app.store.facts import ConfirmedOutline, Display, Known, ModelFacts, Overlaps, Redaction
+from app.store.facts import ConfirmedOutline, Display, Joint, Known, ModelFacts, Overlaps, Redaction
 from app.wording import view_label
 from ml.images.mammogram import Header
-from ml.results import Finding
+from ml.results import Finding, ViewSummary
 
 # SQLite would hand a deleted row's number to the next row, and with it any URL that is still open.
 NEVER_REUSED = {"sqlite_autoincrement": True}
@@ -222,6 +222,11 @@ class Result(Base):
     stage: Mapped[str]
     score: Mapped[float]
     facts: Mapped[ModelFacts] = mapped_column(Typed(ModelFacts))
+    joint: Mapped[Joint] = mapped_column(Typed(Joint), default=Joint, server_default="{}")
+    summary: Mapped[ViewSummary | None] = mapped_column(
+        Typed(ViewSummary | None), nullable=False, server_default="null", deferred=True
+    )
+    """With a score: all that is needed to weigh the view again when its breast's views change."""
     maps: Mapped[Maps]
     findings: Mapped[list[FindingRow]] = children("FindingRow.id")
 

@@ -26,7 +26,7 @@ from ml.images.mammogram import Header
 
 
 def import_set(site: Site, db: Session, folder: Path, name: str, actor: User | str, *, split: str, count: int) -> int:
-    """One case for each of up to `count` patients drawn at random. Returns how many were made.
+    """One exam for each of up to `count` patients drawn at random. Returns how many were made.
 
     A patient whom the site already holds is passed over, since one case would give the other's answer away.
     """
@@ -40,7 +40,8 @@ def import_set(site: Site, db: Session, folder: Path, name: str, actor: User | s
     chosen: list[list[LabelledImage]] = []
     for images in random.sample(list(patients.values()), len(patients)):
         if len(chosen) < count and not any(related.holding(db, file_digest(image.path)) for image in images):
-            chosen.append(images)
+            exam = random.choice(images).exam
+            chosen.append([image for image in images if image.exam == exam])
     if not chosen:
         raise Conflict(f"Every patient of the {split} split is already in a teaching set, or another case, here.")
     made = 0
@@ -59,9 +60,8 @@ def _add_case(site: Site, db: Session, case: Case, images: list[LabelledImage], 
         for number, file in enumerate(staged, 1):
             source = by_name[file.name]
             # A name or an identifier could give the answer away, or be looked up.
-            header = Header(
-                source.side, source.view, file.header.spacing_mm, raw=file.header.raw, cautions=file.header.cautions
-            )
+            told = source.header_over(file.header)
+            header = Header(told.side, told.view, told.spacing_mm, raw=told.raw, cautions=told.cautions)
             image = add_image(site, db, case, replace(file, name=f"view {number}", header=header), actor)
             image.known = _known(source, trained_on=site.bundle.trained_on(source.patient, file.digest))
             if source.side not in truths:

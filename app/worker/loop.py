@@ -76,8 +76,9 @@ def run_next(site: Site, stages: Stages) -> bool:
                 )
             if held := queue.still_held(db, lease):
                 store(db, held)
-                db.delete(held)
-                summary.refresh(db, held.image.case)
+                case = held.image.case
+                queue.finish(db, lease)
+                summary.refresh(db, case)
             db.commit()
         if not held:  # The case may have been deleted while its pixels were being cached.
             custody.forget_unused(site, db, [digest])

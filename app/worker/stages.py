@@ -2,28 +2,25 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.cases import overlaps
-from app.cases.results import current_results
+from app.cases import scoring
 from app.jobs import queue
-from app.review import snapshots
-from app.review.findings import carry_verdicts
 from app.site import Site
-from app.store.facts import Display, ModelFacts
+from app.store.facts import Display
 from app.store.maps import pack
 from app.store.pixels import save_pixels
-from app.store.tables import FindingRow, Image, Job, Result
+from app.store.tables import FindingRow, Image, Job
 from ml.analysis import Analysis, Analyzer
 from ml.errors import InputError, NotAssessable
 from ml.images.decoder import Decoder
 from ml.images.mammogram import Mammogram
 from ml.images.prepare import Prepared
-from ml.results import Finding
 
 type Store = Callable[[Session, Job], None]
 
@@ -33,7 +30,7 @@ RECENT = 16
 class Stages:
     def __init__(self, site: Site, analyzer: Analyzer, decoder: Decoder) -> None:
         self.site, self.analyzer, self.decoder = site, analyzer, decoder
-        self._recent: dict[str, Analysis] = {}
+        self._recent: dict[object, Analysis] = {}
 
     def run(self, job: Job) -> Store:
         stages = {
@@ -46,12 +43,15 @@ class Stages:
         return stages[job.stage](job)
 
     def _decode(self, image: Image) -> Mammogram:
-        return self.decoder.read(self.site.folder.original(image.digest), image.name)
+        mammogram = self.decoder.read(self.site.folder.original(image.digest), image.name)
+        # A teaching image's spacing can come from its dataset.
+        return replace(mammogram, header=replace(mammogram.header, spacing_mm=image.header.spacing_mm))
 
     def _analysis(self, image: Image, mammogram: Mammogram | None = None) -> Analysis:
         """A study's later stages follow soon after its first, so the last few scans are kept."""
-        analysis = self._recent.pop(image.digest, None) or self.analyzer.analyze(mammogram or self._decode(image))
-        self._recent = dict([*self._recent.items(), (image.digest, analysis)][-RECENT:])
+        key = image.digest, image.header.spacing_mm
+        analysis = self._recent.pop(key, None) or self.analyzer.analyze(mammogram or self._decode(image))
+        self._recent = dict([*self._recent.items(), (key, analysis)][-RECENT:])
         return analysis
 
     def _pixels(self, job: Job) -> Store:
@@ -83,49 +83,29 @@ class Stages:
 
             return store_refusal
         display.breast, display.chest_wall_right = _outline(analysis.prepared), analysis.prepared.frame.mirrored
-        result = self._result("score", analysis, pack({"gradcam": self.analyzer.gradcam(analysis)}))
-        # With no finding, LIME and SHAP are blank. A later job would only scan the breast again.
-        store_blank = None if analysis.findings else self._explained(analysis, {})
+        gradcam = self.analyzer.gradcam(analysis)
 
         def store(db: Session, job: Job) -> None:
             store_decoded(job)
-            earlier = [row for scored in current_results(job.image)[:1] for row in scored.findings]
-            result.image_id = job.image_id
-            rows = [
-                FindingRow(result=result, image=job.image, placed_by=result.bundle, data=found)
-                for found in analysis.findings
-            ]
-            db.add_all([result, *rows])
-            db.flush()
-            carry_verdicts(db, earlier, rows)
-            if store_blank:
-                store_blank(db, job)
-            else:
-                queue.add(db, "explain", job.image, hurried=job.priority < queue.PRIORITIES["score"])
+            scanned = scoring.Scanned(job.image, analysis.summary, gradcam)
+            hurried = job.priority < queue.PRIORITIES["score"]
+            scoring.store(self.site.bundle, db, job.image.case, scanned, hurried=hurried)
 
         return store
 
     def _explain(self, job: Job) -> Store:
-        scored = current_results(job.image)[0]
-        if scored.bundle != self.site.bundle.id:  # The model was changed between the two stages.
+        study = scoring.joined(self.site.bundle, job.image.case)
+        if job.image not in study:  # The model was changed between the two stages.
             return self._score(job)
-        rows = {row.id: row.data for row in scored.findings if row.asker_id is None and row.data}
-        return self._explained(self._analysis(job.image), rows)
-
-    def _explained(self, analysis: Analysis, rows: dict[int, Finding]) -> Store:
+        rows = {row.id: row.data for row in scoring.model_rows(job.image) if row.data}
+        analysis = replace(self._analysis(job.image), joined=study[job.image][1])
         findings, maps = self.analyzer.explain(analysis, list(rows.values()))
-        result = self._result("explain", analysis, pack(maps))
+        maps["gradcam"] = self.analyzer.gradcam(analysis)  # The other view may have changed which marks it shows.
 
         def store(db: Session, job: Job) -> None:
             for number, finding in zip(rows, findings, strict=True):
                 db.get_one(FindingRow, number).data = finding
-            result.image_id, job.image.status = job.image_id, "done"
-            db.add(result)
-            db.flush()
-            db.expire(job.image, ["results"])
-            for roi, found in zip(job.image.rois, overlaps.against_current(job.image, job.image.rois), strict=True):
-                roi.overlaps = found
-            snapshots.measure_blind_rois(job.image)
+            scoring.store_overlays(db, job.image, maps)
 
         return store
 
@@ -150,7 +130,9 @@ class Stages:
         bundle = self.site.bundle
         rows = [row for result in job.image.results for row in result.findings if row.placed_by not in bundle.kin]
         points = {
-            row.id: self.analyzer.embedding_at(self._analysis(job.image), row.data.centre) for row in rows if row.data
+            row.id: self.analyzer.embedding_at(self._analysis(job.image), row.data.centre, row.data.scale)
+            for row in rows
+            if row.data
         }
 
         def store(db: Session, job: Job) -> None:
@@ -159,13 +141,6 @@ class Stages:
                 row.data, row.placed_by = row.data.model_copy(update={"embedding": points[row.id]}), bundle.id
 
         return store
-
-    def _result(self, stage: str, analysis: Analysis, maps: bytes) -> Result:
-        card = self.analyzer.card
-        facts = ModelFacts(
-            not_assessed=card.not_assessed, band_edges=card.band_edges, thresholds=card.overlay_thresholds
-        )
-        return Result(bundle=self.site.bundle.id, stage=stage, score=analysis.score, facts=facts, maps=maps)
 
 
 def _outline(prepared: Prepared) -> list[tuple[float, float]]:

@@ -138,6 +138,16 @@ def test_explain_here_verdicts_and_known_cases(page, server):
     expect(page.locator("#count")).not_to_have_text(everything)
 
 
+def test_weaker_candidates_are_one_key_away_and_can_be_explained(page, server):
+    open_case(page, server, {"L-CC.png": png(mass="circumscribed")})
+    expect(page.locator("#rank")).to_contain_text("in 100 cancer-free exams")
+    expect(page.locator(".marks .weaker")).to_have_count(0)
+    page.keyboard.press("g")
+    expect(page.locator(".marks .weaker").first).to_be_visible()
+    page.locator("#weaker-list button").first.click()
+    expect(page.locator("#finding img.own")).to_have_count(4)
+
+
 def test_the_ruler_measures_millimetres_and_a_prior_hangs_beside(page, server):
     server.finished(server.upload({"old.dcm": dicom(breast(mass="")[0], PatientID="prior", StudyDate="20240101")}))
     case = open_case(page, server, {"new.dcm": dicom(PatientID="prior")})

@@ -92,9 +92,15 @@ def release(request: Request, case: StoredCase, reader: Reader, db: Db) -> Respo
 
 @router.post("/corrections/{correction_id}")
 def decide(
-    request: Request, case: StoredCase, correction_id: int, accepted: Annotated[bool, Form()], reader: Reader, db: Db
+    request: Request,
+    case: StoredCase,
+    correction_id: int,
+    accepted: Annotated[bool, Form()],
+    site: Here,
+    reader: Reader,
+    db: Db,
 ) -> Response:
-    corrections.decide(db, case, correction_id, reader, accepted=accepted)
+    corrections.decide(site, db, case, correction_id, reader, accepted=accepted)
     return go(request, f"/cases/{case.id}")
 
 

@@ -65,13 +65,14 @@ def overlay(
 @router.post("/view")
 def correct(
     image: StoredImage,
+    site: Here,
     reader: Reader,
     db: Db,
     side: Annotated[Literal["", "R", "L"], Form()] = "",
     view: Annotated[str, Form(pattern=f"^({'|'.join(VIEWS)}|)$")] = "",
     based_on: Annotated[int, Form()] = 0,
 ) -> Response:
-    changes.correct_view(db, image, reader, side, view, based_on)
+    changes.correct_view(site, db, image, reader, side, view, based_on)
     return announce(Response(status_code=204), "case-changed")
 
 

@@ -33,6 +33,7 @@ export function attachControls(room) {
     invert: () => room.set({ inverted: !room.inverted }),
     compare: () => room.set({ mode: room.mode === "compare" ? "one" : "compare", view: room.view ?? room.findings[0]?.view }),
     contour: () => room.set({ contour: !room.contour }),
+    weaker: () => room.set({ weaker: !room.weaker }),
     "zoom-in": () => stage.zoom(stage.activePane, 1.4),
     "zoom-out": () => stage.zoom(stage.activePane, 1 / 1.4),
     "next-view": () => stepView(1),
@@ -88,6 +89,8 @@ function reflect(room) {
   press("#all", () => room.mode === "all");
   press("#compare", () => room.mode === "compare");
   press("#contour", () => room.contour);
+  press("#weaker", () => room.weaker);
+  one("#room").classList.toggle("with-weaker", room.weaker);
   press("#invert", () => room.inverted);
   stage.element.dataset.tool = room.tool;
   stage.element.classList.toggle("inverted", room.inverted);

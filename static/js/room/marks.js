@@ -18,6 +18,12 @@ export function marksOf(pane, room) {
   };
   for (const lesion of view.truth) add("box", corners(lesion.box), ["truth"], `Truth: ${lesion.malignant ? "malignant" : "benign"}`, ABOVE - 14);
   for (const box of view.masks) add("box", corners(box), ["mask"], "Masked in exports", ABOVE);
+  if (room.weaker && pane.method === undefined) {
+    view.weaker.forEach(({ outline, score }, index) => add("polygon", outline, ["weaker"], score.toFixed(2), ABOVE, { "data-weaker": `${view.id} ${index}` }));
+    const { nipple, pectoral } = view.landmarks ?? {};
+    if (nipple) add("line", [nipple, nipple], ["landmark", "nipple"], "Nipple", BELOW);
+    if (pectoral) add("line", pectoral, ["landmark"]);
+  }
   // Side by side, the model's outlines would hide the very edges that are being compared.
   for (const mark of pane.method === undefined ? view.findings : []) {
     const classes = ["finding", mark.asked && "asked", mark.accepted === false && "rejected", mark.id === room.finding && "chosen"];

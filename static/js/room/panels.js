@@ -11,6 +11,7 @@ export class Panels {
     this.room = room;
     onClick("[role=tab]", (tab) => this.showTab(tab.getAttribute("aria-controls")));
     onClick("[data-finding]", (item) => room.chooseFinding(Number(item.dataset.finding), { zoom: true }));
+    onClick("button[data-weaker]", (item) => room.explainWeaker(item.dataset.weaker));
     onClick("[data-roi]", (item) => room.chooseRoi(item.dataset.roi, { zoom: true }));
     onClick("[data-known]", (card) => this.#open(JSON.parse(card.dataset.known)));
     onClick("[data-metric]", (button) => {

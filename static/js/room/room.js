@@ -18,6 +18,7 @@ export class Room extends EventTarget {
   /** null stands for each overlay's own threshold. */
   threshold = null;
   contour = false;
+  weaker = false;
   inverted = false;
   view = null;
   finding = null;
@@ -109,6 +110,14 @@ export class Room extends EventTarget {
     const { id } = await json(`/api/v1/images/${viewId}/findings`, { method: "POST", body: { points } });
     await this.refresh();
     this.chooseFinding(id);
+  }
+
+  /** `key` is a view's id and the candidate's place in its list. */
+  explainWeaker(key) {
+    const [viewId, index] = key.split(" ").map(Number);
+    const { centre, outline } = this.state.views.find((view) => view.id === viewId).weaker[index];
+    this.#choose({ view: viewId }, outline);
+    return this.explain(viewId, [centre]);
   }
 
   async mask(viewId, points) {

@@ -48,7 +48,7 @@ export function attachTools(room, stage) {
 
   const tools = {
     pan(pane, start, { target, button }) {
-      const { handle, shape, mark } = button ? {} : target.dataset;
+      const { handle, shape, mark, weaker } = button ? {} : target.dataset;
       const chosen = room.rois.get(room.roi);
       if (handle || (shape && shape === room.roi && chosen.editable)) return reshape(pane, start, chosen, handle && Number(handle));
       return {
@@ -57,7 +57,12 @@ export function attachTools(room, stage) {
           pane.camera.y += start[1] - y;
           stage.render();
         },
-        end: (_, clicked) => clicked && (mark ? room.chooseFinding(Number(mark)) : room.chooseRoi(shape)),
+        end(_, clicked) {
+          if (!clicked) return;
+          if (weaker) room.explainWeaker(weaker);
+          else if (mark) room.chooseFinding(Number(mark));
+          else room.chooseRoi(shape);
+        },
       };
     },
     window(pane, _, down) {

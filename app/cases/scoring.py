@@ -1,0 +1,134 @@
+"""Stores a study's scores. A view is weighed with the others of its breast, so a change to one rescores them all."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from app.cases import overlaps
+from app.cases.results import current_results, maps_of, same_tissue
+from app.jobs import queue
+from app.store.facts import Candidate, Joint, ModelFacts, Rank
+from app.store.maps import pack
+from app.store.tables import Case, FindingRow, Image, Result, Verdict
+from ml.arrays import Floats
+from ml.bundles import Bundle
+from ml.explain.overlays import METHODS, scaled
+from ml.results import Finding, ViewSummary
+from ml.results.lesions import JoinedView, View, join_views
+
+
+@dataclass(frozen=True, slots=True)
+class Scanned:
+    """An image that has just been scanned, on its own."""
+
+    image: Image
+    summary: ViewSummary
+    gradcam: Floats
+
+
+def joined(bundle: Bundle, case: Case, new: Scanned | None = None) -> dict[Image, tuple[ViewSummary, JoinedView]]:
+    """For each view that this model has scanned."""
+    summaries = {}
+    for image in case.images:
+        if new and image is new.image:
+            summaries[image] = new.summary
+        elif (results := current_results(image)) and results[0].bundle == bundle.id and results[0].summary:
+            summaries[image] = results[0].summary
+    views = join_views([View(image.side, image.view, summary) for image, summary in summaries.items()], bundle.card)
+    return {image: (summaries[image], view) for image, view in zip(summaries, views, strict=True)}
+
+
+def store(bundle: Bundle, db: Session, case: Case, new: Scanned | None = None, *, hurried: bool = True) -> None:
+    """Adds a result for the new scan, if there is one, and for each other view whose result is no longer right."""
+    study = joined(bundle, case, new)
+    for image, (summary, view) in study.items():
+        partners = [other.id for other in study if other is not image and image.side and other.side == image.side]
+        result = _result(bundle, image, view.score)
+        result.summary, result.joint = summary, _joint(bundle, view, partners)
+        if new and image is new.image:
+            _add(db, image, result, view.findings, {"gradcam": new.gradcam}, hurried=hurried)
+        elif not queue.holds(db, "score", image):
+            _add_if_changed(db, image, result, view.findings, hurried=hurried)
+    if new and new.image.side:
+        for image in case.images:
+            if image.side == new.image.side and image.status == "done" and image not in study:
+                queue.start_again(db, image)  # Another model's scan can't be weighed with this one.
+
+
+def store_overlays(db: Session, image: Image, maps: dict[str, Floats]) -> None:
+    """Completes an image's latest score."""
+    scored = current_results(image)[0]
+    facts = {"bundle": scored.bundle, "score": scored.score, "facts": scored.facts}
+    db.add(Result(image_id=image.id, stage="explain", maps=pack(maps), **facts))
+    image.status, image.error = "done", ""
+    db.flush()
+    db.expire(image, ["results"])
+    overlaps.refresh(image)
+
+
+def model_rows(image: Image) -> list[FindingRow]:
+    """The model's own findings in an image's latest score."""
+    return [row for scored in current_results(image)[:1] for row in scored.findings if row.asker_id is None]
+
+
+def _add_if_changed(db: Session, image: Image, result: Result, findings: list[Finding], *, hurried: bool) -> None:
+    earlier, before = current_results(image), [row.data for row in model_rows(image) if row.data]
+    same_marks = [(one.centre, one.score) for one in before] == [(one.centre, one.score) for one in findings]
+    same_names = [(one.lesion, one.nipple_mm) for one in before] == [(one.lesion, one.nipple_mm) for one in findings]
+    if same_marks and same_names and earlier[0].joint == result.joint:
+        return
+    maps = {name: values for name, values in maps_of(one.maps for one in earlier).items() if name in METHODS}
+    if same_marks and len(earlier) > 1:  # Their explanations still hold.
+        notes = [old.model_dump(include={"explained", "disagreement"}) for old in before]
+        findings = [finding.model_copy(update=note) for finding, note in zip(findings, notes, strict=True)]
+    else:
+        maps = {"gradcam": maps["gradcam"]}
+    _add(db, image, result, findings, maps, hurried=hurried)
+
+
+def _add(
+    db: Session, image: Image, result: Result, findings: list[Finding], maps: dict[str, Floats], *, hurried: bool
+) -> None:
+    """`maps` has Grad-CAM, and LIME and SHAP if they need not be worked out."""
+    earlier, gradcam = model_rows(image), scaled(maps.pop("gradcam"), result.score)
+    result.maps = pack({"gradcam": gradcam})
+    rows = [FindingRow(result=result, image=image, placed_by=result.bundle, data=finding) for finding in findings]
+    db.add_all([result, *rows])
+    db.flush()
+    db.expire(image, ["results"])
+    _carry_verdicts(db, earlier, rows)
+    queue.cancel(db, "explain", image)
+    if not findings:  # LIME and SHAP are blank. A later job would only scan the breast again.
+        maps = dict.fromkeys(METHODS.keys() - {"gradcam"}, np.zeros_like(gradcam))
+    if maps:
+        store_overlays(db, image, maps)
+    else:
+        image.status, image.error = "running", ""
+        queue.add(db, "explain", image, hurried=hurried)
+
+
+def _result(bundle: Bundle, image: Image, score: float) -> Result:
+    card = bundle.card
+    facts = ModelFacts(not_assessed=card.not_assessed, band_edges=card.band_edges, thresholds=card.overlay_thresholds)
+    return Result(image_id=image.id, bundle=bundle.id, stage="score", score=score, facts=facts)
+
+
+def _joint(bundle: Bundle, view: JoinedView, partners: list[int]) -> Joint:
+    rank = None
+    if reference := bundle.card.reference:
+        rank = Rank(above=reference.rank(view.score), dataset=reference.dataset, exams=len(reference.scores))
+    weaker = [
+        Candidate(box=astuple(one.box), centre=one.centre, kind=one.kind, outline=one.outline, score=one.score)
+        for one in view.weaker
+    ]
+    return Joint(partners=partners, score_alone=view.score_alone, rank=rank, weaker=weaker, landmarks=view.landmarks)
+
+
+def _carry_verdicts(db: Session, earlier: Sequence[FindingRow], later: Sequence[FindingRow]) -> None:
+    """A verdict is about the tissue, so it passes to the finding that a new analysis makes there."""
+    for row in later:
+        same = [old for old in earlier if same_tissue(old.data, row.data)]
+        verdicts = {verdict.reader_id: verdict.accepted for old in same for verdict in old.verdicts}
+        db.add_all(Verdict(finding_id=row.id, reader_id=key, accepted=value) for key, value in verdicts.items())
