@@ -10,6 +10,7 @@ from ml.errors import BadBundle, InputError
 from ml.model.card import FORMAT, Card
 from ml.model.files import INT8, WEIGHTS
 from ml.similar.atlas import ARRAYS, FACTS, Atlas, load_atlas
+from ml.similar.pseudonyms import read_key, renamed
 
 SHIPPED = Path(__file__).parent / "bundle"
 CARD = "card.json"
@@ -27,7 +28,16 @@ class Bundle:
 
     @cached_property
     def atlas(self) -> Atlas:
-        return load_atlas(self.folder)
+        return renamed(load_atlas(self.folder), self.key)
+
+    @cached_property
+    def key(self) -> dict[str, str]:
+        return read_key(self.folder)
+
+    @cached_property
+    def patients(self) -> set[str]:
+        """Those that it was trained on, by their own identifiers where this machine knows them."""
+        return {self.key.get(name, name) for name in self.card.training.patients}
 
     @property
     def kin(self) -> list[str]:
@@ -36,7 +46,7 @@ class Bundle:
 
     def trained_on(self, patient: str, digest: str) -> bool:
         """Whether training saw this patient's identifier, or this very file."""
-        return patient in self.card.training.patients or bool(self.atlas.patients_in([], [digest]))
+        return patient in self.patients or bool(self.atlas.patients_in([], [digest]))
 
 
 def file_digest(path: Path) -> str:

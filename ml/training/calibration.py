@@ -19,6 +19,7 @@ from ml.metrics.intervals import logistic_fit
 from ml.model import scoring
 from ml.model.card import FORMAT, Card, Reference
 from ml.results import exam_score
+from ml.similar.pseudonyms import write_key
 
 FALSE_MARKS_PER_IMAGE = 0.18
 """On cancer-free images. A mark on a known benign lesion is not false, so a set of biopsies can be used too."""
@@ -38,6 +39,8 @@ def recalibrate(bundle: Bundle, folders: Sequence[Path], out: Path) -> Bundle:
     card = calibrate(Analyzer(bundle), folders[0].resolve().name, images, others)
     for name in FILES:
         shutil.copyfile(bundle.folder / name, out / name)
+    if bundle.key:
+        write_key(out, bundle.key)
     return seal_bundle(out, card.model_copy(update={"recalibrated_from": bundle.kin}))
 
 

@@ -8,7 +8,7 @@ from safetensors.torch import save
 
 from ml.analysis import Analyzer
 from ml.arrays import Floats
-from ml.bundles import Bundle, seal_bundle
+from ml.bundles import Bundle, file_digest, seal_bundle
 from ml.datasets.folder import LabelledImage
 from ml.images.geometry import cut
 from ml.model.card import Card
@@ -17,6 +17,7 @@ from ml.model.network import Network
 from ml.model.runtime import Int8Runtime
 from ml.progress import console
 from ml.similar.atlas import save_atlas
+from ml.similar.pseudonyms import pseudonyms, renamed, write_key
 from ml.training.atlas_fitting import build_atlas, choose_defaults
 from ml.training.augment import random_look
 from ml.training.calibration import calibrate
@@ -47,7 +48,10 @@ def export(
 
     held_out = read_patches(runtime, val, classes)
     atlas = build_atlas(read_patches(runtime, train, classes), held_out, classes)
-    save_atlas(atlas, folder)
+    names = pseudonyms(atlas, card.training.patients, file_digest(folder / WEIGHTS)[:6])
+    write_key(folder, {pseudonym: name for name, pseudonym in names.items()})
+    save_atlas(renamed(atlas, names), folder)
+    card.training.patients = sorted(names[name] for name in card.training.patients)
     metric, far = choose_defaults(atlas, held_out)
     bias = state["head.bias"][: len(classes.names)].tolist()
     card = card.model_copy(update={"head_bias": bias, "default_metric": metric, "far": far})

@@ -41,10 +41,9 @@ def train(
         raise BadDataset("Training needs a train split, and a val split with both malignant and other images.")
     classes = Classes(tuple(kind for kind in KINDS if kind in kinds) or common_kinds(training))
 
-    earlier = None
-    if start and start.is_dir():
-        check_unseen(starting := load_bundle(start), val)
-        earlier = starting.card.training
+    earlier = load_bundle(start) if start and start.is_dir() else None
+    if earlier:
+        check_unseen(earlier, val)
 
     torch.manual_seed(recipe.seed)
     network, origin = starting_network(classes, start)
@@ -56,7 +55,9 @@ def train(
     network = fit(network, examples, classes, replace(recipe, settling=0) if earlier else recipe, out / CHECKPOINT)
 
     about = Training(
-        datasets=sorted({*(folder.resolve().name for folder in learnt), *(earlier.datasets if earlier else [])}),
+        datasets=sorted(
+            {*(folder.resolve().name for folder in learnt), *(earlier.card.training.datasets if earlier else [])}
+        ),
         images=len(examples),
         lesions=sum(len(example.spots) for example in examples),
         steps=recipe.steps,

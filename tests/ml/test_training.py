@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -93,6 +94,9 @@ def test_training_writes_a_whole_bundle_with_any_number_of_classes(dataset, tmp_
     assert breast()[1].contains(*findings[0].centre) and maps["shap"].max() > 0 and analyzer.gradcam(analysis).max() > 0
     nearest = bundle.atlas.ranked("appearance", findings[0].embedding["appearance"])
     assert {near.entry.patient for near in nearest} == {f"patient{number}" for number in range(6)}
+    shared = load_bundle(shutil.copytree(bundle.folder, tmp_path / "shared"))
+    text = "".join((shared.folder / name).read_text() for name in ("card.json", "atlas.json"))
+    assert not re.search(r"patient\d|images/|P_\d", text) and len({e.patient for e in shared.atlas.entries}) == 6
     with Server(tmp_path, "--model", bundle.folder) as server:
         case = server.finished(server.upload({"L-CC.png": png()}))
         pages = [f"/findings/{case['images'][0]['findings'][0]['id']}", f"/api/v1/cases/{case['id']}/report.pdf"]
