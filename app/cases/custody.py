@@ -10,7 +10,8 @@ from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from app.cases import disclosure
 from app.site import Site
-from app.store.database import empty_log, take_turn
+from app.store.database import take_turn
+from app.store.scrubbing import empty_log, rebuild
 from app.store.tables import Image
 
 JOURNAL = "in-doubt"
@@ -60,6 +61,7 @@ def unused(db: Session, digests: Collection[str]) -> list[str]:
 
 def forget_rows(site: Site) -> None:
     """If a long read, such as a backup, outlasts our patience, the next `recover` does it."""
+    rebuild(site.engine, site.folder)
     Retrying(
         retry=retry_if_result(lambda emptied: not emptied),
         stop=stop_after_delay(LOG_PATIENCE_SECONDS),
@@ -68,7 +70,7 @@ def forget_rows(site: Site) -> None:
     )(empty_log, site.engine)
 
 
-def recover(site: Site) -> None:
+def recover(site: Site, *, starting: bool = False) -> None:
     """Finish the removals that a crash cut short."""
     with site.session() as db:
         for folder in site.folder.abandoned():
@@ -76,4 +78,5 @@ def recover(site: Site) -> None:
                 forget_unused(site, db, (folder / JOURNAL).read_text().splitlines())
         for digest in unused(db, {path.name.partition(".")[0] for path in site.folder.cache.iterdir()}):
             site.folder.uncache(digest)
+    rebuild(site.engine, site.folder, starting=starting)
     empty_log(site.engine)

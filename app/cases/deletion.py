@@ -7,6 +7,7 @@ from app.access import audit
 from app.cases import custody
 from app.errors import Forbidden
 from app.site import Site
+from app.store import scrubbing
 from app.store.database import take_turn
 from app.store.tables import Case, User
 
@@ -38,6 +39,7 @@ def remove(site: Site, db: Session, case: Case, reader: User) -> None:
         site.folder.uncache(digest)
     with custody.accounting(site, db) as note:
         note(digests)
+        scrubbing.note_deletion(site.engine, site.folder)
         audit.record(db, reader, "deleted", case.id)
         db.execute(delete(Case).filter_by(id=case.id))
         db.commit()

@@ -19,7 +19,6 @@ from app.store.tables import Base, Lock
 from ml.errors import InputError
 
 WRITE_WAIT_MS = 30_000
-LOG_WAIT_MS = 50
 
 
 class NoDatabase(InputError):
@@ -76,18 +75,6 @@ def take_turn(db: Session, *, reread: bool = True) -> None:
     db.execute(update(Lock).values(id=1))
     if reread:
         db.expire_all()
-
-
-def empty_log(engine: Engine) -> bool:
-    """SQLite's write-ahead log keeps copies of deleted rows until this succeeds. A long read can prevent it."""
-    if engine.dialect.name != "sqlite":
-        return True
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout={LOG_WAIT_MS}")  # Writers wait for as long as it does.
-        try:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={WRITE_WAIT_MS}")
 
 
 def insert_new(db: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:

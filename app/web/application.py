@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 
 from app.resources import resource
 from app.site import Site
-from app.store.database import empty_log
+from app.store.scrubbing import empty_log
 from app.web.failures import expected
 from app.web.guard import Guard
 from app.web.routes import (

@@ -29,7 +29,7 @@ def run(site: Site) -> None:
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         site.room.balance()
-        custody.recover(site)
+        custody.recover(site, starting=True)
         if settings.dicom_port:
             from app.pacs.receiver import receiving
 

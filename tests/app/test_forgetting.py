@@ -7,10 +7,15 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, text
 
+from app.access import accounts
 from app.backups import verification
-from app.cases import custody
+from app.cases import custody, deletion
+from app.settings import Settings
+from app.site import Site
+from app.store import scrubbing
+from app.store.tables import Case
 from tests.support.images import dicom, on_mass, png
 
 CRASH = """
@@ -98,3 +103,18 @@ def test_reading_goes_on_when_nothing_at_all_can_be_written(reader, person, site
     for url in ("/", "/api/v1/cases", base, f"/api/v1{base}", f"/images/{image}/pixels", f"/api/v1{base}/report.pdf"):
         assert newcomer.get(url).status_code == 200, url
     assert newcomer.save_read(case).status_code == 507 and newcomer.get("/healthz").status_code == 503
+
+
+@pytest.mark.parametrize("quick_bytes", [2**30, 0], ids=["at once", "at the next start"])
+def test_the_database_is_rebuilt_after_a_deletion(tmp_path, monkeypatch, quick_bytes):
+    monkeypatch.setattr(scrubbing, "QUICK_BYTES", quick_bytes)
+    site = Site(Settings(data_dir=tmp_path / "data", database_url=None))
+    with site.session() as db:
+        administrator, case = accounts.create(db, "admin", None, admin=True), Case(title="Zebedee " * 2000)
+        db.add(case)
+        db.commit()
+        db.execute(text("PRAGMA secure_delete=OFF"))  # So that every page keeps its scraps.
+        deletion.remove(site, db, case, administrator)
+    assert bool(holding(site, "Zebedee")) == (quick_bytes == 0)
+    custody.recover(site, starting=True)
+    assert holding(site, "Zebedee") == []
