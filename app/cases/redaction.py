@@ -51,10 +51,13 @@ def shareable(image_size: tuple[int, int], display: Display, redaction: Redactio
     """The breast less its masks, on a grid over the image. Empty for an image in which no breast was found."""
     if display.breast is None:
         return np.zeros(size[::-1], bool)
-    scale = np.divide(size, image_size)
-    region = fill_polygon(np.array(display.breast) * scale, size)
+    return fill_polygon(np.array(display.breast) * size / image_size, size) & ~_masked(image_size, redaction, size)
+
+
+def _masked(image_size: tuple[int, int], redaction: Redaction, size: tuple[int, int]) -> Mask:
+    region = np.zeros(size[::-1], bool)
     for mask in redaction.masks:
-        region[Box.around(np.reshape(mask, (2, 2)) * scale).slices] = False
+        region[Box.around(np.reshape(mask, (2, 2)) * size / image_size).slices] = True
     return region
 
 
@@ -77,7 +80,7 @@ def to_blank(image: Image, grey: Integers) -> Mask:
     breast = shareable(image.size, image.display, Redaction(), size)
     margin = np.ones((max(size) // 100 | 1,) * 2, np.uint8)
     outside = cv2.dilate(breast.astype(np.uint8), margin) == 0
-    masked = breast & ~shareable(image.size, image.display, image.redaction, size)
+    masked = _masked(image.size, image.redaction, size)
     if masked.any() or _has_islands(grey, outside) or has_lettering(grey, outside):
         return masked | outside
     return masked

@@ -111,6 +111,9 @@ def _files(
     with Decoder() as decoder:
         for one in planned:
             image = one.image
+            if not site.folder.original(image.digest).exists():
+                left_out.append(f"Left out: image {image.id} of case {image.case_id}, which was deleted meanwhile.")
+                continue
             file = _original(site, image) if identified else _without_identifiers(site, one, decoder, deidentifier)
             if file is None:
                 left_out.append(f"Left out: image {image.id} of case {image.case_id}, for text over the breast.")

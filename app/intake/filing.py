@@ -136,7 +136,7 @@ class _Upload:
         elif relation == Relation.BAD_COPY:
             error = f"{file.name} is a damaged copy of an image that is already stored."
             self.receipt.left_out.append(LeftOut(file.name, error, harmless=False))
-        elif case in self.new_cases or not self._correct(image, file):
+        elif not self._correct(image, file):
             self.receipt.left_out.append(LeftOut(file.name, f"{file.name} is already stored.", harmless=True))
         self._reached(case, file)
 

@@ -1,5 +1,6 @@
 """Which case a new image belongs to. Images join a case only when their identifiers agree."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -19,7 +20,10 @@ class Placer:
     """For the files of one upload."""
 
     def __init__(self, db: Session, files: Sequence[Staged], *, one_study: bool) -> None:
-        self.db, self.files, self.one_study = db, files, one_study
+        self.db, self.one_study = db, one_study
+        self._digests: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for file in files:
+            self._digests[self._key(file)].append(file.digest)
         self._plain: dict[tuple[str, ...], Case] = {}
 
     def case_for(self, file: Staged) -> Case:
@@ -69,7 +73,7 @@ class Placer:
 
     def _incomplete_case(self, key: tuple[str, ...]) -> Case | None:
         """A plain study that is sent again is known by the views that did arrive."""
-        digests = [file.digest for file in self.files if self._key(file) == key]
+        digests = self._digests[key]
         holding = Case.id.in_(select(Image.case_id).where(Image.digest.in_(digests), ~completeness.UNSCORED))
         incomplete = select(Case).where(holding, completeness.lacks(completeness.GAVE_UP))
         return self.db.scalar(

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.intake.staging import Staged
 from app.site import Site
-from app.store.tables import Case, Image
+from app.store.tables import Image
 from ml.errors import InputError, UnsupportedImage
 from ml.images.decoder import Decoder
 from ml.images.dicom import encoded_pixels
@@ -50,9 +50,8 @@ class Resends:
         if header.instance_uid:
             twins = self.db.scalars(select(Image).filter_by(instance_uid=header.instance_uid))
             return [twin for twin in twins if twin.header.study_uid == header.study_uid]
-        undone = select(Image).join(Case).where(Image.name == file.base_name, Image.instance_uid == "")
-        undone = undone.where(Image.status != "done", Case.teaching_set == "")
-        return [image for image in self.db.scalars(undone) if _starts(file.path, self.folder.original(image.digest))]
+        failed = select(Image).filter_by(status="failed", name=file.base_name, instance_uid="")
+        return [image for image in self.db.scalars(failed) if _starts(file.path, self.folder.original(image.digest))]
 
     def _compare(self, image: Image, file: Staged) -> Relation:
         """A PACS may send an image again with another header, or in another lossless syntax."""

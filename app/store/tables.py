@@ -167,7 +167,7 @@ class Image(Base):
     """Whether it is a FOR PROCESSING image that has a FOR PRESENTATION twin."""
     truth_id: Mapped[int | None] = mapped_column(ForeignKey("outcomes.id"), index=True)
     """Truth belongs to the tissue, so it stays with the image when its side is corrected."""
-    status: Mapped[str] = mapped_column(default="queued")
+    status: Mapped[str] = mapped_column(default="queued", index=True)
     error: Mapped[Text]
     case: Mapped[Case] = relationship()
     results: Mapped[list[Result]] = children("Result.id")

@@ -69,9 +69,9 @@ class Guard:
         async def with_headers(message: Message) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
-                started = True
                 if message["status"] in REFUSALS:
                     await run_in_threadpool(self._record_refusal, request, message["status"])
+                started = True
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
                 headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "private, no-store"

@@ -31,6 +31,7 @@ def upgrade() -> None:
     )
     op.add_column("cases", sa.Column("corrected_name", sa.String(), nullable=False, server_default=""))
     op.add_column("images", sa.Column("redaction", sa.JSON(), nullable=False, server_default="{}"))
+    op.create_index("ix_images_status", "images", ["status"])
     op.add_column("users", sa.Column("password_set", sa.DateTime()))
     op.add_column("credentials", sa.Column("expires", sa.DateTime()))
     op.execute("DELETE FROM credentials WHERE user_id IN (SELECT id FROM users WHERE disabled)")
