@@ -1,7 +1,7 @@
 """What a system says about an image, in one form whether the system is ours or another."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ml.explain.overlays import MAP_SIDE, METHODS
 from ml.images.geometry import ellipse, fill_polygon, fit_within, resize
 from ml.images.mammogram import Mammogram
 from ml.images.prepare import prepare
+from ml.model.pyramid import level_for_region
 
 DISC = "disc"
 DISC_RADIUS = 28
@@ -40,7 +41,7 @@ class Prediction:
     """Candidates by falling score; None for a system that marks no findings."""
     maps: dict[str, Floats] = field(default_factory=dict)
     lesion_outputs: list[Floats] = field(default_factory=list)
-    """What the network says at the centre of each known lesion."""
+    """What the network says at the centre of each known lesion, at the scale that suits its size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,8 @@ def _prediction(analyzer: Analyzer, image: LabelledImage, analysis: Analysis, ov
         Mark(*found.centre, found.salience + found.support, found.shown, found.lesion)
         for found in analysis.joined.ranked
     ]
-    outputs = [analysis.levels[0].read(np.array(lesion.box.centre)).candidate.outputs for lesion in image.lesions]
+    boxes = [np.reshape(astuple(lesion.box), (2, 2)) for lesion in image.lesions]
+    outputs = [level_for_region(analysis.levels, box).read(box.mean(axis=0)).candidate.outputs for box in boxes]
     return Prediction(analysis.score, frame.map_to_stored(analysis.prepared.breast, grid) > 0.5, marks, maps, outputs)
 
 
