@@ -4,7 +4,6 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from app.exports.spreadsheet import to_csv
-from app.intake.sources import Source, expanded
+from app.intake.sources import Source, expanded, may_be_a_view
 from ml.analysis import Analysis, Analyzer
 from ml.arrays import Floats, Integers
 from ml.bundles import Bundle, file_digest
@@ -28,7 +27,20 @@ from ml.progress import console
 from ml.results import Finding, exam_score, finding_json
 from ml.similar.atlas import NEIGHBOURS
 
-COLUMNS = ("file", "side", "view", "score", "findings", "left", "top", "right", "bottom", "not_assessed", "error")
+COLUMNS = (
+    "file",
+    "side",
+    "view",
+    "score",
+    "findings",
+    "left",
+    "top",
+    "right",
+    "bottom",
+    "not_assessed",
+    "error",
+    "complete",
+)
 
 type Line = dict[str, Any]
 
@@ -91,7 +103,7 @@ def _numbered_lines(
     waiting: dict[int, list[_Scanned]] = defaultdict(list)
     with Decoder() as decoder, tempfile.TemporaryDirectory() as folder:
         analyzer, scratch = Analyzer(model), Path(folder) / "member"
-        studies = _study_numbers(_members(files, scratch))
+        studies, lost = _study_numbers(_members(files, scratch))
         last_file = {study: number for number, study in enumerate(studies)}
         for number, ((name, path), study) in enumerate(zip(_members(files, scratch), studies, strict=False)):
             if len(studies) > 1 and sys.stderr.isatty():
@@ -104,7 +116,10 @@ def _numbered_lines(
                     console.print(f"Skipped: {error}")
                 yield number, None if skipped else {"file": name, "error": str(error)}
             if number == last_file[study]:
-                for image, line, maps in _finished(analyzer, study, waiting.pop(study), methods):
+                scanned = waiting.pop(study)
+                complete = not lost and len(scanned) == studies.count(study)
+                for image, line, maps in _finished(analyzer, scanned, methods, complete=complete):
+                    line["study"] = study
                     if out:
                         stem = out / _unused(Path(image.name).stem, stems)
                         line["maps"] = _write_maps(analyzer, image.preview, maps, stem)
@@ -129,19 +144,21 @@ def _members(files: Sequence[Path], scratch: Path) -> Iterator[tuple[str, Path |
             yield whole.name, InputError(f"{file} can't be opened: {error.strerror}.")
 
 
-def _study_numbers(members: Iterable[tuple[str, Path | InputError]]) -> list[int]:
-    """For each file, the number of its study, from 1; or 0 if its header can't be read."""
+def _study_numbers(members: Iterable[tuple[str, Path | InputError]]) -> tuple[list[int], bool]:
+    """For each file, the number of its study, from 1, or 0 if it has none; and whether any of those may be a view."""
     from ml.images.read import probe_image  # It loads pydicom, which can wait until the decoder has been started.
 
     numbers: dict[tuple[str, ...], int] = {}
-    studies = []
+    studies, lost = [], False
     for name, path in members:
-        study = 0
-        if isinstance(path, Path):
-            with suppress(InputError):
-                study = numbers.setdefault(study_key(probe_image(path, name)[0], name), len(numbers) + 1)
-        studies.append(study)
-    return studies
+        try:
+            if isinstance(path, InputError):
+                raise path
+            studies.append(numbers.setdefault(study_key(probe_image(path, name)[0], name), len(numbers) + 1))
+        except InputError as error:
+            studies.append(0)
+            lost |= may_be_a_view(name, error)
+    return studies, lost
 
 
 def _scan(analyzer: Analyzer, decoder: Decoder, number: int, name: str, path: Path | InputError) -> _Scanned:
@@ -154,7 +171,7 @@ def _scan(analyzer: Analyzer, decoder: Decoder, number: int, name: str, path: Pa
 
 
 def _finished(
-    analyzer: Analyzer, study: int, images: Sequence[_Scanned], methods: Sequence[str]
+    analyzer: Analyzer, images: Sequence[_Scanned], methods: Sequence[str], *, complete: bool
 ) -> Iterator[tuple[_Scanned, Line, dict[str, Floats]]]:
     analyses = analyzer.join([image.analysis for image in images])
     for image, analysis in zip(images, analyses, strict=True):
@@ -162,8 +179,8 @@ def _finished(
             analyzer.explain(analysis, analysis.findings) if set(methods) & set(SAMPLED) else (analysis.findings, {})
         )
         maps["gradcam"] = analyzer.gradcam(analysis)
-        rank = analyzer.card.rank(exam_score([view.score for view in analyses]))
-        line = _line(analyzer.bundle, image, analysis, findings) | {"study": study, "rank": rank}
+        rank = analyzer.card.rank(exam_score([view.score for view in analyses])) if complete else None
+        line = _line(analyzer.bundle, image, analysis, findings) | {"complete": complete, "rank": rank}
         yield image, line, {method: maps[method] for method in methods}
 
 

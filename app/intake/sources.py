@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from app.errors import TooLarge
 from app.intake.limits import MAX_FILE_BYTES, MAX_FILES, MAX_UPLOAD_BYTES
-from ml.errors import InputError, UnsupportedImage
+from ml.errors import InputError, NoImage, Unrecognised, UnsupportedImage, Volume
+
+IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,15 @@ def expanded(sources: Iterable[Source]) -> Iterator[Source]:
             for member in members:
                 name = f"{source.name}/{member.filename}"
                 yield Source(name, partial(_open_member, archive, member, name))
+
+
+def may_be_a_view(name: str, error: InputError) -> bool:
+    """Whether a file that could not be identified leaves its study incomplete."""
+    path = PurePosixPath(name)
+    if isinstance(error, Unrecognised):
+        # macOS keeps a file's attributes beside it, under the same name after "._".
+        return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
+    return not isinstance(error, NoImage | Volume)
 
 
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> IO[bytes]:

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from app.fields import storable
-from app.intake.sources import Source, expanded
-from ml.errors import InputError, NoImage, Unrecognised, Volume
+from app.intake.sources import Source, expanded, may_be_a_view
+from ml.errors import InputError, NoImage
 from ml.images.mammogram import Header
 from ml.images.read import probe_image
-
-IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +56,8 @@ def stage(sources: Iterable[Source], folder: Path) -> Staging:
 
 
 def _left_out(name: str, error: InputError) -> LeftOut:
-    path = PurePosixPath(name)
-    # macOS keeps a file's attributes beside it, under the same name after "._".
-    named_as_image = path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
-    harmless = isinstance(error, NoImage) and not (isinstance(error, Unrecognised) and named_as_image)
-    return LeftOut(name, storable(str(error)), harmless, lost=not harmless and not isinstance(error, Volume))
+    lost = may_be_a_view(name, error)
+    return LeftOut(name, storable(str(error)), harmless=isinstance(error, NoImage) and not lost, lost=lost)
 
 
 def _copy(source: Source, path: Path) -> str:

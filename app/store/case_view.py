@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from app.store.facts import ConfirmedOutline, Display, Joint, KnownLesion, ModelFacts, Overlaps, Rank
+from app.store.facts import Candidate, ConfirmedOutline, Display, Joint, KnownLesion, ModelFacts, Overlaps, Rank
 from app.wording import SIDE_WORDS, length_unit, listed, missing_views, truth_summary, view_label
 from ml.explain.overlays import OVERLAYS
 from ml.results import Finding
@@ -19,6 +19,7 @@ type ReadKind = Literal["blind", "aided", "read", "addendum"]
 
 READ_NAMES = {"blind": "Blind read", "aided": "Read with the model", "read": "Read", "addendum": "Addendum"}
 PENDING = ("queued", "running")
+FAINTEST = 0.02
 
 
 class Stage(IntEnum):
@@ -87,6 +88,11 @@ class Output(BaseModel):
     @property
     def spots(self) -> list[Mark]:
         return [mark for mark in self.marks if mark.asked]
+
+    @property
+    def weaker(self) -> list[Candidate]:
+        """Those that are worth a look."""
+        return [candidate for candidate in self.joint.weaker if candidate.score >= FAINTEST]
 
     @property
     def overlays(self) -> list[str]:
@@ -292,6 +298,12 @@ class CaseView(BaseModel):
         if self.withheld or not self.complete or None in ranks:
             return None
         return max(filter(None, ranks), key=lambda rank: rank.above, default=None)
+
+    @property
+    def weaker(self) -> list[tuple[View, int, Candidate]]:
+        """By falling score, each with its view and its place in that view's list."""
+        found = [(view, *pair) for view in self.views if view.output for pair in enumerate(view.output.weaker)]
+        return sorted(found, key=lambda one: -one[2].score)
 
     def same_lesion(self, mark: Mark) -> list[Mark]:
         """The other marks of its lesion."""

@@ -34,7 +34,7 @@ def _view(view: View) -> Json:
         "result": output.result_ids[0] if output else None,
         "thresholds": output.facts.thresholds if output else {},
         "overlays": output.overlays if output else [],
-        "weaker": [candidate.model_dump() for candidate in output.joint.weaker] if output else [],
+        "weaker": [candidate.model_dump() for candidate in output.weaker] if output else [],
         "landmarks": output.joint.landmarks.model_dump() if output and output.joint.landmarks else None,
         "findings": [_mark(mark) for mark in output.marks] if output else [],
     }

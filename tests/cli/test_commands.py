@@ -51,6 +51,7 @@ def test_analyze_goes_on_past_a_bad_file_and_writes_maps(tmp_path):
         and "gone.dcm" in gone["error"]
     )
     for line, side in ((left, "L"), (right, "R")):
+        assert (line["complete"], line["rank"]) == (False, None)  # The missing file may be a view of either.
         assert list(line["maps"]) == ["gradcam", "shap"] and line["findings"][0]["explained"]
         for path in line["maps"].values():
             values = resize(np.load(tmp_path / path), (line["width"], line["height"]))
