@@ -3,7 +3,8 @@ DATASET := $(wildcard ../shared/data/cbis-ddsm)
 VERSION := $(shell cat .python-version)
 # uv finds or fetches the right Python. Without one on the PATH, any python3 can install it here.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
-INSTALL := $(UV) pip install --python $(BIN)/python --constraints requirements.lock --excludes requirements.excluded
+INSTALL := $(UV) pip install --python $(BIN)/python --compile-bytecode \
+	--constraints requirements.lock --excludes requirements.excluded
 
 .PHONY: run test lint lock check-wheel
 

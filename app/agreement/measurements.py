@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, contains_eager
@@ -78,7 +78,9 @@ def measurements(db: Session, viewer: User, *, blind_only: bool) -> Measurements
     live = select(Roi).join(Roi.image).join(Image.case).where(shown)
     unsaved = set(db.scalars(live.with_only_columns(Roi.id).where(~Roi.saw_model))) - saved
     if not blind_only:
-        later = live.where(Roi.saw_model).options(contains_eager(Roi.image).contains_eager(Image.case))
+        later = live.where(Roi.saw_model).options(
+            contains_eager(Roi.image).contains_eager(Image.case).selectinload(Case.reads)
+        )
         drawn += [_as_now(roi) for roi in db.scalars(later.order_by(Roi.created))]
     # Cases are counted, and not their ROIs, whose number would hint at the answer.
     was_read = exists().where(Read.case_id == Case.id, Read.author_id != viewer.id)
@@ -113,6 +115,7 @@ def _as_now(roi: Roi) -> _Drawn:
 
 def _rows(drawn: _Drawn) -> list[Measurement]:
     roi, spacing = drawn.roi, drawn.image.header.spacing_mm
+    size = round(length(roi, spacing), 1)
     return [
         Measurement(
             case=drawn.image.case_id,
@@ -123,11 +126,14 @@ def _rows(drawn: _Drawn) -> list[Measurement]:
             kind=roi.kind,
             note=roi.note,
             density=drawn.density or drawn.image.known.density,
-            size=round(length(roi, spacing), 1),
+            size=size,
             unit=length_unit(spacing),
             method=name,
-            **asdict(drawn.overlaps[method]),
+            dice=found.dice,
+            iou=found.iou,
+            hausdorff=found.hausdorff,
+            pointing=found.pointing,
         )
         for method, name in OVERLAYS.items()
-        if method in drawn.overlaps
+        if (found := drawn.overlaps.get(method))
     ]

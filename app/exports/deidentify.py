@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.sr.codedict import codes
 
 from app.cases import pictures
 from app.store.tables import Image
@@ -72,9 +71,9 @@ class Deidentifier:
         copy.PatientID = copy.PatientName = patient
         copy.ImageLaterality, copy.ViewPosition = image.side, image.view
         copy.PatientIdentityRemoved, copy.BurnedInAnnotation = "YES", "NO"
-        method, profile = Dataset(), codes.DCM.BasicApplicationConfidentialityProfile
-        method.CodeValue, method.CodingSchemeDesignator = profile.value, profile.scheme_designator
-        method.CodeMeaning = profile.meaning
+        method = Dataset()  # PS3.16 CID 7050
+        method.CodeValue, method.CodingSchemeDesignator = "113100", "DCM"
+        method.CodeMeaning = "Basic Application Confidentiality Profile"
         copy.DeidentificationMethodCodeSequence = [method]
         buffer = io.BytesIO()
         copy.save_as(buffer, enforce_file_format=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from sqlalchemy.orm import Session
 
@@ -11,9 +12,10 @@ from app.cases.overlaps import Grid
 from app.cases.results import shown_maps
 from app.store.case_view import CaseView, Region, View
 from app.store.facts import Overlaps
+from ml.arrays import Mask
 from ml.explain.overlays import OVERLAYS
 from ml.images.geometry import Box
-from ml.metrics.overlap import overlap
+from ml.metrics.overlap import Overlap, overlap
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +56,12 @@ def _between_readers(grid: Grid, rois: Sequence[Region]) -> list[Overlaps]:
         ranked = np.lexsort((np.linalg.norm(centres - centres[number], axis=1), -dices))
         closest = {str(authors[other]): other for other in ranked[::-1] if authors[other] != roi.author}
         found.append(
-            {
-                author: overlap(masks[other].astype(np.float32), 0.5, masks[number], grid.step)
-                for author, other in sorted(closest.items())
-            }
+            {author: _against(masks[other], masks[number], grid.step) for author, other in sorted(closest.items())}
         )
     return found
+
+
+def _against(other: Mask, own: Mask, step: float) -> Overlap:
+    left, top, width, height = cv2.boundingRect((other | own).view(np.uint8))
+    around = Box(left, top, left + width, top + height).slices
+    return overlap(other[around].astype(np.float32), 0.5, own[around], step)

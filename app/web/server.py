@@ -25,7 +25,7 @@ def run(site: Site) -> None:
     model = site.bundle.id  # A damaged bundle is refused now, not at the first upload.
     tempfile.tempdir = str(site.folder.scratch)  # Uploads are spooled, and belong in the private folder.
     # Python's 5 ms would let one long export hold up each of a save's many short steps.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         site.room.balance()

@@ -1,7 +1,8 @@
 """Readers' ROIs against the overlays, over all cases."""
 
-from dataclasses import astuple, fields
+from dataclasses import fields
 from itertools import batched
+from operator import attrgetter
 
 from fastapi import APIRouter, Request, Response
 
@@ -39,7 +40,8 @@ def table(site: Here, reader: Reader, db: Db, everything: bool = False, identifi
     readers = {user.name: user.id for user in accounts.everyone(db)}
     shared = found.rows if identified else [row.without_identifiers(readers) for row in found.rows]
     columns = [field.name for field in fields(Measurement)]
-    rows = [(*astuple(row), found.left_out) for row in shared]
+    cells = attrgetter(*columns)
+    rows = [(*cells(row), found.left_out) for row in shared]
     if found.left_out and not rows:
         rows = [(*[""] * len(columns), found.left_out)]
     audit.record(db, reader, "exported the agreement table" + (", with identifiers" if identified else ""))
