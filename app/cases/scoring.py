@@ -51,10 +51,13 @@ def store(bundle: Bundle, db: Session, case: Case, new: Scanned | None = None, *
             _add(db, image, result, view.findings, {"gradcam": new.gradcam}, hurried=hurried)
         elif not queue.holds(db, "score", image):
             _add_if_changed(db, image, result, view.findings, hurried=hurried)
-    if new and new.image.side:
-        for image in case.images:
-            if image.side == new.image.side and image.status == "done" and image not in study:
-                queue.start_again(db, image)  # Another model's scan can't be weighed with this one.
+    # Another model's scan can't be weighed again, so its image is scanned afresh if its breast's views have changed.
+    for image in case.images:
+        if image.status == "done" and image not in study:
+            gained_a_view = new and image.side and image.side == new.image.side
+            may_have_lost_one = not new and current_results(image)[0].joint.partners
+            if gained_a_view or may_have_lost_one:
+                queue.start_again(db, image)
 
 
 def store_overlays(db: Session, image: Image, maps: dict[str, Floats]) -> None:

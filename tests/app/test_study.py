@@ -89,3 +89,14 @@ def test_a_teaching_case_is_one_exam_with_its_datasets_spacing(reader, site, tmp
     url = reader.page("/teaching").select_one("a.primary")["href"]
     views = reader.get(f"{url}/state").json()["views"]
     assert [(view["view"], view["spacing"]) for view in views] == [("CC", [0.2, 0.2]), ("MLO", [0.2, 0.2])]
+
+
+def test_a_correction_parts_the_views_that_an_earlier_model_joined(reader, site):
+    case = reader.analysed(CC | MLO)
+    with site.session.begin() as db:
+        db.execute(update(Result).values(bundle="earlier"))
+    reader.correct(case, case["images"][1], "R", "MLO").raise_for_status()
+    reader.work()
+    assert [image["score"] for image in reader.case(case["id"])["images"]] == [
+        image["score_alone"] for image in case["images"]
+    ]
