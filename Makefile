@@ -41,10 +41,10 @@ endif
 		|| { echo "MammoLens needs Python $(VERSION), which is not here and could not be fetched: install it from python.org or your package manager, then run make again." >&2; exit 1; }
 	$(UV) venv --quiet --clear --seed --python $(VERSION) .venv
 
-.venv/.run: .venv/pyvenv.cfg pyproject.toml requirements.lock | $(UV)
+.venv/.run: .venv/pyvenv.cfg pyproject.toml requirements.* | $(UV)
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.lock | $(UV)
+.venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.* | $(UV)
 	$(INSTALL) --editable ".[dev]"
 	@touch $@ .venv/.run

@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from sqlalchemy import ColumnElement, delete, exists
@@ -25,12 +26,17 @@ def lacks(views: ColumnElement[bool]) -> ColumnElement[bool]:
     return lost | exists().where(Image.case_id == Case.id, views).correlate(Case)
 
 
-def note_lost(db: Session, cases: Sequence[Case], name: str, error: str) -> None:
-    """With several cases, the file's name may be another patient's, so it is not kept."""
-    key, message = secrets.token_hex(8), error if len(cases) == 1 else UNNAMED
-    for case in cases:
-        if all(file.name_digest != _digest(case, name) for file in case.lost_files):
-            db.add(LostFile(case_id=case.id, key=key, name_digest=_digest(case, name), message=message))
+def note_lost(db: Session, cases: Sequence[Case], files: Iterable[tuple[str, str]]) -> None:
+    """Each is a name and an error. With several cases, the name may be another patient's, so it is not kept."""
+    # A disc often gives its files one name, each in its own folder, so they are counted.
+    noted = Counter(file.name_digest for case in cases for file in case.lost_files)
+    for name, error in files:
+        key, message = secrets.token_hex(8), error if len(cases) == 1 else UNNAMED
+        for case in cases:
+            digest = _digest(case, name)
+            noted[digest] -= 1
+            if noted[digest] < 0:
+                db.add(LostFile(case_id=case.id, key=key, name_digest=digest, message=message))
 
 
 def note_arrival(db: Session, image: Image) -> None:
@@ -40,7 +46,7 @@ def note_arrival(db: Session, image: Image) -> None:
     others = {(other.side, other.view) for other in case.images if other is not image}
     if not found and len(case.lost_files) == 1 and STANDARD_VIEWS - others == {(image.side, image.view)}:
         found = case.lost_files
-    for file in found:
+    for file in found[:1]:
         case.skipped = [message for message in case.skipped if message != file.message]
         db.execute(delete(LostFile).filter_by(key=file.key))
     db.expire(case, ["lost_files"])

@@ -151,9 +151,7 @@ class _Upload:
 
     def finish(self) -> None:
         cases, left_out = self.receipt.cases, self.receipt.left_out
-        for file in left_out:
-            if file.lost:
-                completeness.note_lost(self.db, cases, file.file, file.error)
+        completeness.note_lost(self.db, cases, [(file.file, file.error) for file in left_out if file.lost])
         for case in cases:
             if len(cases) == 1:  # With several cases, a file's name may be another patient's.
                 case.skipped = list(dict.fromkeys([*case.skipped, *(file.error for file in left_out)]))[-MAX_SKIPPED:]

@@ -31,7 +31,7 @@ def _view(view: View) -> Json:
         "breast": view.display.breast,
         "truth": [lesion.model_dump() for lesion in view.lesions],
         "score": output.score if output else None,
-        "result": output.result_ids[0] if output else None,
+        "result": output.result_ids[-1] if output else None,
         "thresholds": output.facts.thresholds if output else {},
         "overlays": output.overlays if output else [],
         "weaker": [candidate.model_dump() for candidate in output.weaker] if output else [],

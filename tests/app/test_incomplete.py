@@ -68,6 +68,14 @@ def test_a_lost_file_is_noted_on_every_case_of_its_upload_without_its_name(reade
     assert [reader.case(case["id"])["complete"] for case in cases] == [False, True]
 
 
+def test_lost_files_of_one_name_are_each_counted_and_each_repaired(reader):
+    views = {"1/IM1": CANCER, "2/IM1": dicom(breast(mass="", seed=7)[0], ImageLaterality="R", **STUDY)}
+    disc = {"0/IM1": NORMAL} | {name: data[:400] for name, data in views.items()}
+    for _ in range(2):
+        assert "2 files of its upload" in reader.analysed(disc)["missing"][0]
+    assert [reader.analysed({name: data})["complete"] for name, data in views.items()] == [False, True]
+
+
 def test_what_is_no_view_leaves_a_case_complete(reader):
     others = {"notes.txt": b"hello", "._a.dcm": b"attributes", "volume.dcm": dicom(NumberOfFrames=40, **STUDY)}
     assert reader.analysed({"a.dcm": NORMAL, **others})["complete"]
