@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,6 +105,7 @@ def _numbered_lines(
         analyzer, scratch = Analyzer(model), Path(folder) / "member"
         studies, lost = _study_numbers(_members(files, scratch))
         last_file = {study: number for number, study in enumerate(studies)}
+        sizes = Counter(studies)
         for number, ((name, path), study) in enumerate(zip(_members(files, scratch), studies, strict=False)):
             if len(studies) > 1 and sys.stderr.isatty():
                 print(f"{number + 1} of {len(studies)}", end="\r", file=sys.stderr)
@@ -117,7 +118,7 @@ def _numbered_lines(
                 yield number, None if skipped else {"file": name, "error": str(error)}
             if number == last_file[study]:
                 scanned = waiting.pop(study)
-                complete = not lost and len(scanned) == studies.count(study)
+                complete = not lost and len(scanned) == sizes[study]
                 for image, line, maps in _finished(analyzer, scanned, methods, complete=complete):
                     line["study"] = study
                     if out:
@@ -174,12 +175,12 @@ def _finished(
     analyzer: Analyzer, images: Sequence[_Scanned], methods: Sequence[str], *, complete: bool
 ) -> Iterator[tuple[_Scanned, Line, dict[str, Floats]]]:
     analyses = analyzer.join([image.analysis for image in images])
+    rank = analyzer.card.rank(exam_score([view.score for view in analyses])) if complete and analyses else None
     for image, analysis in zip(images, analyses, strict=True):
         findings, maps = (
             analyzer.explain(analysis, analysis.findings) if set(methods) & set(SAMPLED) else (analysis.findings, {})
         )
         maps["gradcam"] = analyzer.gradcam(analysis)
-        rank = analyzer.card.rank(exam_score([view.score for view in analyses])) if complete else None
         line = _line(analyzer.bundle, image, analysis, findings) | {"complete": complete, "rank": rank}
         yield image, line, {method: maps[method] for method in methods}
 

@@ -15,11 +15,10 @@ from ml.images.mammogram import Header
 
 def propose(db: Session, image: Image, header: Header, dicom_name: str, sender: User | str) -> str:
     """Returns what differs, which is empty for a mere copy."""
-    correction = Correction(case_id=image.case_id, image_id=image.id, header=header, dicom_name=dicom_name)
     if header == image.header or not (text := _differences(image, header)):
         return ""
     db.execute(delete(Correction).filter_by(image_id=image.id))
-    db.add(correction)
+    db.add(Correction(case_id=image.case_id, image_id=image.id, header=header, dicom_name=dicom_name))
     history.note(db, image.case, sender, "correction", f"Sent {image.label} again {text}", "sent a correction")
     return text
 

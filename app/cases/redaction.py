@@ -97,9 +97,8 @@ def _has_islands(grey: Integers, outside: Mask) -> bool:
 def _says_burnt_in(site: Site, image: Image) -> bool:
     path = site.folder.original(image.digest)
     try:
-        with path.open("rb") as file:
-            if not is_dicom(file.read(132)):
-                return False
+        if not is_dicom(path):
+            return False
     except FileNotFoundError:
         return True
     return str(open_dicom(path, image.name, pixels=False).get("BurnedInAnnotation", "")).strip().upper() == "YES"

@@ -41,10 +41,8 @@ class Deidentifier:
 
     def file(self, path: Path, image: Image, mammogram: Mammogram, blank: Mask, patient: str) -> tuple[str, bytes]:
         """Its extension and its bytes. `blank` is where the pixels must be black, at any resolution."""
-        with path.open("rb") as file:
-            dicom = is_dicom(file.read(132))
         blanked = _blanked(mammogram, blank) if blank.any() else None
-        if dicom:
+        if is_dicom(path):
             return ".dcm", self._dicom(open_dicom(path, image.name, pixels=True), image, blanked, patient)
         if blanked is None and _is_bare_png(path):
             return ".png", path.read_bytes()

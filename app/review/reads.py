@@ -76,9 +76,10 @@ def save(site: Site, db: Session, case: Case, reader: User, assessment: Assessme
 
 
 def _check_current(case: CaseView, based_on: str) -> None:
-    if based_on.partition(":")[0] != stamp(case).partition(":")[0]:
+    current = stamp(case)
+    if based_on.partition(":")[0] != current.partition(":")[0]:
         raise Conflict("Your read was saved from another tab or window. Copy what you need, then reload this page.")
-    if based_on != stamp(case):
+    if based_on != current:
         raise Conflict(
             "A view, a score or the patient's details changed while you were reading. Look, then save again."
         )

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from app.store.case_view import PENDING, CaseView
+from app.store.case_view import CaseView
 from app.store.columns import Flag, Key, Maps, Now, Person, Points, Text, Typed, children, now, owned_by
 from app.store.facts import ConfirmedOutline, Display, Joint, Known, ModelFacts, Overlaps, Redaction
 from app.wording import view_label
@@ -140,10 +140,6 @@ class Case(Base):
     @property
     def patient_key(self) -> str:
         return f"{self.issuer}/{self.patient_id}" if self.patient_id else self.id
-
-    @property
-    def pending(self) -> bool:
-        return self.status in PENDING
 
 
 class Image(Base):

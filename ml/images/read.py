@@ -29,7 +29,16 @@ def probe_image(path: Path, name: str) -> tuple[Header, tuple[int, int]]:
     return _with_reader(path, name, probe_dicom, probe_plain)
 
 
-def is_dicom(start: bytes) -> bool:
+def is_dicom(path: Path) -> bool:
+    return _starts_as_dicom(_start(path))
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(132)
+
+
+def _starts_as_dicom(start: bytes) -> bool:
     # PS3.10 7.1 puts "DICM" after a preamble. Files without one open with a tag of group 2 or 8.
     return start[128:132] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
 
@@ -41,14 +50,13 @@ def _starts_as_image(start: bytes) -> bool:
 
 def _with_reader[T](path: Path, name: str, dicom: Callable[[Path, str], T], plain: Callable[[Path, str], T]) -> T:
     try:
-        with path.open("rb") as file:
-            start = file.read(132)
+        start = _start(path)
     except OSError as error:
         raise UnsupportedImage(f"{name} can't be opened: {error.strerror}.") from error
     if not start:
         raise UnsupportedImage(f"{name} is empty (0 bytes). Export or copy it again.")
     try:
-        return (dicom if is_dicom(start) else plain)(path, name)
+        return (dicom if _starts_as_dicom(start) else plain)(path, name)
     except InputError:
         raise
     except Exception as error:  # Decoders raise every kind of error on damaged bytes.
